@@ -1,0 +1,1 @@
+"""Derivatives: the tape, and the reverse-mode derivative of a whole graph."""

@@ -1,0 +1,1 @@
+"""Data that every layer shares: dtypes, shapes, tensors, graphs, the op registry and dispatch."""

@@ -1,0 +1,104 @@
+"""Each thread's current context: eager or tracing, with the recorders that watch it."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from tensorbrook.core.op import Op
+    from tensorbrook.core.tensor import EagerTensor, Tensor
+
+
+class Recorder(Protocol):
+    """Something that watches ops run, such as a gradient tape."""
+
+    def record(self, op: Op, inputs: Sequence[Any], attrs: Mapping[str, Any], outputs: Sequence[Tensor]) -> None:
+        """Note that `op` ran. A static operand whose value is known appears in `inputs` as that value."""
+
+    def variable_accessed(self, variable: Any) -> None:
+        """Note that a trainable variable is about to be read."""
+
+
+class Tracer(Protocol):
+    """Something that turns ops into the nodes of a graph."""
+
+    def add(self, op: Op, inputs: list[Any], attrs: Mapping[str, Any], name: str | None) -> Sequence[Tensor]:
+        """Add a node, and return its outputs. Static operands in `inputs` whose values are known become those."""
+
+    def constant(self, value: EagerTensor, name: str | None = None) -> Tensor:
+        """Add a constant."""
+
+    def evaluate(self, tensor: Tensor) -> EagerTensor:
+        """Compute now a tensor that does not depend on the graph's arguments."""
+
+    def variable_accessed(self, variable: Any) -> None:
+        """Note that the graph uses a variable."""
+
+    def variable_created(self, variable: Any) -> None:
+        """Note that the traced code made a variable."""
+
+
+class Context:
+    """Where ops go: to `tracer` or, if that is None, straight to their kernels."""
+
+    __slots__ = ("name_scope", "outer", "recorders", "tracer")
+
+    def __init__(self, tracer: Tracer | None = None, outer: Context | None = None) -> None:
+        self.tracer, self.outer = tracer, outer
+        self.recorders: tuple[Recorder, ...] = ()
+        self.name_scope = ""
+
+
+class _ThreadState(threading.local):
+    def __init__(self) -> None:
+        self.context = Context()
+
+
+local = _ThreadState()
+
+# NumPy keeps its error state in a context variable, so `quiet().run(f, ...)` silences floating-point warnings without
+# touching the user's settings. It makes a copy because a Context cannot be entered twice at once.
+_quiet = contextvars.Context()
+_quiet.run(np.seterr, all="ignore")
+quiet = _quiet.copy
+
+
+@contextlib.contextmanager
+def using(context: Context) -> Iterator[None]:
+    """Make `context` current on this thread."""
+    previous, local.context = local.context, context
+    try:
+        yield
+    finally:
+        local.context = previous
+
+
+@contextlib.contextmanager
+def recording_with(recorders: tuple[Recorder, ...]) -> Iterator[None]:
+    """Replace the current context's recorders."""
+    context = local.context
+    previous, context.recorders = context.recorders, recorders
+    try:
+        yield
+    finally:
+        context.recorders = previous
+
+
+@contextlib.contextmanager
+def init_scope() -> Iterator[None]:
+    """Leave every function being traced, and pause every tape, so that ops run now."""
+    context = Context()
+    context.name_scope = local.context.name_scope
+    with using(context):
+        yield
+
+
+def executing_eagerly() -> bool:
+    """Whether ops run at once, rather than being added to a graph."""
+    return local.context.tracer is None

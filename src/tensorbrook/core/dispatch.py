@@ -1,0 +1,172 @@
+"""Applying an op: convert its operands, then run its kernel or add it to the graph, then tell the recorders."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tensorbrook.core import dtypes, errors, shapes
+from tensorbrook.core.context import local, quiet
+from tensorbrook.core.convert import convert, first_tensor, is_tensor_like, to_static
+from tensorbrook.core.dtypes import DType
+from tensorbrook.core.errors import DTypeError, OperandError
+from tensorbrook.core.location import Location, user_location
+from tensorbrook.core.shapes import TensorType
+from tensorbrook.core.signature import KINDS
+from tensorbrook.core.tensor import EagerTensor, Opaque, Tensor, type_of, wrap
+
+if TYPE_CHECKING:
+    from tensorbrook.core.op import Op
+
+_CHECKED_LIMIT = 1024  # signatures remembered for each op
+_HALVES = frozenset(dtype.numpy for dtype in dtypes.HALVES)
+_MAX_ELEMENTS = 1 << 59  # NumPy counts bytes in 63 bits
+
+
+def prepare(op: Op, operands: Sequence[Any]) -> list[Any]:
+    """The flat inputs: tensors, and the values of static operands. Python values take the dtype of their peers."""
+    declared = op.signature.operands
+    if len(operands) != len(declared):
+        raise TypeError(f"{op.name} takes {len(declared)} operands, got {len(operands)}")
+    if op.signature.lists:
+        operands = [x for operand, given in zip(declared, operands) for x in (given if operand.is_list else (given,))]
+    inputs, shared = list(operands), None
+    kinds = op.signature.of_inputs(len(inputs))
+    for position, x in enumerate(inputs):
+        kind = kinds[position].kind
+        if kind == "Static":
+            try:
+                inputs[position] = to_static(x)
+            except OperandError as error:
+                raise refusal(op, error) from None
+        elif not isinstance(x, Tensor):
+            if kind == "Array":
+                shared = shared or _shared_dtype([y for y, of in zip(inputs, kinds) if of.kind == "Array"])
+                inputs[position] = tensor = convert(x, None if is_tensor_like(x) else shared)
+                shared = shared or tensor.dtype
+            else:
+                inputs[position] = convert(x, hint=dtypes.int32 if kind == "Indices" and _is_empty(x) else None)
+    return inputs
+
+
+def _shared_dtype(operands: list[Any]) -> DType | None:
+    tensor = first_tensor(operands)
+    return None if tensor is None else dtypes.as_dtype(tensor.dtype)
+
+
+def _is_empty(value: Any) -> bool:
+    return isinstance(value, list | tuple) and not value
+
+
+def apply(op: Op, inputs: list[Any], attrs: Mapping[str, Any], name: str | None = None) -> Sequence[Tensor]:
+    """Apply `op` to prepared inputs in the current context."""
+    context = local.context
+    outputs: Sequence[Tensor]
+    if context.tracer is None:
+        arguments = [value_of(x) if isinstance(x, Tensor) else x for x in inputs]
+        outputs = [wrap(result) for result in evaluate(op, arguments, attrs)]
+    else:
+        outputs = context.tracer.add(op, inputs, attrs, name)
+    for recorder in context.recorders:
+        recorder.record(op, inputs, attrs, outputs)
+    return outputs
+
+
+def value_of(tensor: Tensor) -> Any:
+    """The array of a tensor that is used eagerly."""
+    if isinstance(tensor, EagerTensor):
+        return tensor.array
+    raise out_of_scope(tensor)
+
+
+def out_of_scope(tensor: Any) -> TypeError:
+    """The error for a symbolic tensor that has escaped from its function."""
+    return TypeError(
+        f"{tensor!r} belongs to a function that has been traced, and cannot be used outside it. "
+        f"Return it from that function instead. It was made here:\n{tensor.node.location}"
+    )
+
+
+def evaluate(op: Op, arguments: Sequence[Any], attrs: Mapping[str, Any], location: Location | None = None) -> list[Any]:
+    """Run the kernel on flat arrays and static values.
+
+    The shape rule runs first, once for each signature. NumPy is more lenient than TensorFlow, so this is what makes
+    eager, traced and compiled code refuse the same things.
+    """
+    key = (*[(x.dtype, x.shape) if type(x) is np.ndarray else _key(x) for x in arguments], *attrs.items())
+    try:
+        checked = op.checked.get(key)
+        if checked is None:
+            checked = _check(op, arguments, attrs, key)
+        types, widen = checked
+        if widen:
+            arguments = [x.astype(np.float32) if _is_half(x) else x for x in arguments]
+        return quiet().run(_run_kernel, op, arguments, attrs, types)
+    except OperandError as error:
+        raise failure(op, error, location) from None
+    except MemoryError as error:
+        raise failure(op, error, location, errors.ResourceExhaustedError) from None
+
+
+def _key(argument: Any) -> Any:
+    return argument.type if isinstance(argument, Opaque) else argument
+
+
+def _is_half(argument: Any) -> bool:
+    return type(argument) is np.ndarray and argument.dtype in _HALVES
+
+
+def _check(op: Op, arguments: Sequence[Any], attrs: Mapping[str, Any], key: Any) -> tuple[Sequence[TensorType], bool]:
+    operands = op.signature.of_inputs(len(arguments))
+    types = infer(op, [x if operand.is_static else type_of(x) for x, operand in zip(arguments, operands)], attrs)
+    if len(op.checked) >= _CHECKED_LIMIT:
+        op.checked.clear()
+    checked = op.checked[key] = types, op.widens and any(map(_is_half, arguments))
+    return checked
+
+
+def _run_kernel(op: Op, arguments: Sequence[Any], attrs: Mapping[str, Any], types: Sequence[TensorType]) -> list[Any]:
+    """NumPy turns 0-d results into scalars and widens sums, so the shape rule has the last word on dtypes."""
+    results = op.signature.as_results(op.kernel(*op.signature.group(arguments), **attrs))
+    return [x if isinstance(x, Opaque) else np.asarray(x, of.dtype.numpy) for x, of in zip(results, types, strict=True)]
+
+
+def infer(op: Op, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> Sequence[TensorType]:
+    """The result types, from the flat inputs' types and the static operands' partial values."""
+    shared = None
+    for operand, given in zip(op.signature.of_inputs(len(inputs)), inputs):
+        if operand.is_static:
+            continue
+        if operand.kind == "Array":
+            if shared not in (None, given.dtype):
+                raise DTypeError(f"operands must have the same dtype, got {shared.name} and {given.dtype.name}")
+            shared = given.dtype
+        allowed = KINDS.get(operand.kind, op.dtypes)
+        if given.dtype not in allowed:
+            names = ", ".join(sorted(dtype.name for dtype in allowed))
+            raise DTypeError(f"the dtype of `{operand.name}` must be one of {names}; got {given.dtype.name}")
+    types: Sequence[TensorType] = op.signature.as_results(op.infer(*op.signature.group(inputs), **attrs))
+    for result in types:
+        if (result.rank or 0) > shapes.MAX_RANK:
+            raise OperandError(f"a tensor has at most {shapes.MAX_RANK} axes, got {result.rank}")
+        if (shapes.size_of(result.dims) or 0) >= _MAX_ELEMENTS:
+            raise OperandError(f"a tensor of shape {shapes.show(result.dims)} has too many elements")
+    return types
+
+
+def failure(
+    op: Op, cause: Exception, location: Location | None, kind: type[Any] = errors.InvalidArgumentError
+) -> errors.OpError:
+    """The exception for an op that failed while running."""
+    location = location or user_location()
+    error: errors.OpError = kind(None, None, f"{op.name}: {cause}" + (f"\n{location}" if location else ""))
+    return error
+
+
+def refusal(op: Op, cause: OperandError) -> Exception:
+    """The exception for bad operands in the current context."""
+    if local.context.tracer is None:
+        return failure(op, cause, None)
+    return cause.while_tracing(failure(op, cause, None).message)

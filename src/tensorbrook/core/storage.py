@@ -1,0 +1,59 @@
+"""The mutable buffer behind a variable."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from typing import Any
+
+import numpy as np
+
+from tensorbrook.core import dtypes
+from tensorbrook.core.shapes import Shape, TensorType
+from tensorbrook.core.tensor import NDArray, Opaque
+
+CACHE_LINE = 64
+
+# Held while a variable is read or updated, and for the whole of a native call that uses variables, so that an update
+# in place is never seen half done. Re-entrant, because a signal handler may read variables.
+lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+
+
+class Storage(Opaque):
+    """A variable's current array. While it is `owned`, no tensor shares the array, so it may be changed in place."""
+
+    def __init__(self, element: TensorType, array: NDArray) -> None:
+        self.type = TensorType(dtypes.resource, (), element)
+        self.array = array
+        self.owned = False
+
+    def read(self) -> NDArray:
+        """The array, to be shared with a tensor."""
+        with lock:
+            self.owned = False
+            return self.array
+
+    def write(self, array: NDArray) -> None:
+        """Replace the array with one that a tensor may share."""
+        with lock:
+            self.array, self.owned = array, False
+
+    def own(self) -> NDArray:
+        """The array, contiguous and safe to change in place while `lock` is held."""
+        if not self.owned:
+            array = aligned_empty(self.array.shape, self.array.dtype)
+            array[...] = self.array
+            self.array, self.owned = array, True
+        return self.array
+
+
+def aligned_empty(shape: Shape, dtype: np.dtype[Any]) -> NDArray:
+    """An array that starts on a cache line, so that no vector straddles two. NumPy aligns only to 16 bytes."""
+    size = math.prod(shape) * dtype.itemsize
+    if size < 16 * CACHE_LINE or dtype.hasobject:
+        return np.empty(shape, dtype)
+    block = np.empty(size + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, block, -block.ctypes.data % CACHE_LINE)

@@ -1,0 +1,167 @@
+"""The tracer: it gathers the ops that Python code applies into a graph, capturing tensors from outside."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from tensorbrook.core import context, dispatch, dtypes
+from tensorbrook.core.convert import as_tuples, to_array
+from tensorbrook.core.errors import DTypeError, OperandError
+from tensorbrook.core.graph import Graph, Node, SymbolicTensor, live_nodes
+from tensorbrook.core.location import Location, user_location
+from tensorbrook.core.op import Op
+from tensorbrook.core.shapes import TensorType
+from tensorbrook.core.tensor import EagerTensor, NDArray, Tensor, wrap
+from tensorbrook.ops.sources import Frozen, const, placeholder
+from tensorbrook.trace.executor import Executor
+from tensorbrook.trace.known_values import SMALL, infer_values, partial_value
+
+
+class GraphBuilder:
+    """A graph under construction. Symbolic tensors of `parent`, or of its ancestors, may be captured."""
+
+    def __init__(self, name: str, parent: GraphBuilder | None = None) -> None:
+        self.name, self.parent = name, parent
+        self.arguments: list[SymbolicTensor] = []
+        self.nodes: list[Node] = []
+        self.captures: dict[int, tuple[Tensor, SymbolicTensor]] = {}
+        self.variables: dict[int, Any] = {}
+        self.created_variables: list[Any] = []
+        self.location: Location | None = None  # overrides the stack, while another graph is replayed
+        self._names: Counter[str] = Counter()
+
+    @contextlib.contextmanager
+    def tracing(self) -> Iterator[Self]:
+        """Send this thread's ops here. No tape from outside sees them."""
+        outer = context.local.context
+        with context.using(context.Context(self, outer)):
+            yield self
+
+    def argument(self, type: TensorType, name: str = "Placeholder") -> SymbolicTensor:
+        """Add an input. Arguments come before captures in the finished graph."""
+        self.arguments.append(self._placeholder(type, name))
+        return self.arguments[-1]
+
+    def constant(self, value: EagerTensor, name: str | None = None) -> SymbolicTensor:
+        """Add a constant."""
+        node = self._node(const, (), {"value": Frozen(value.array)}, name, [value.type], [value.array])
+        self.nodes.append(node)
+        return node.outputs[0]
+
+    def add(self, op: Op, inputs: list[Any], attrs: Mapping[str, Any], name: str | None) -> Sequence[SymbolicTensor]:
+        """Add a node, and return its outputs. Static operands in `inputs` whose values are known become those."""
+        tensors, described = [], []
+        try:
+            for position, operand in enumerate(op.signature.of_inputs(len(inputs))):
+                given = inputs[position]
+                tensor = self.capture(given) if isinstance(given, Tensor) else self._static(given)
+                tensors.append(tensor)
+                if operand.is_static and not tensor.dtype.is_integer:
+                    raise DTypeError(f"`{operand.name}` must be an integer, got {tensor.dtype.name}")
+                described.append(partial_value(tensor) if operand.is_static else tensor.type)
+                if operand.is_static and tensor.constant is not None:
+                    inputs[position] = as_tuples(tensor.constant)
+            types = dispatch.infer(op, described, attrs)
+        except OperandError as error:
+            raise dispatch.refusal(op, error) from None
+        known = infer_values(op, tensors, described, attrs, types)
+        return self.append(self._node(op, tuple(tensors), attrs, name, types, known))
+
+    def append(self, node: Node) -> Sequence[SymbolicTensor]:
+        """Put a checked node in the graph, and return the tensors that stand for its results."""
+        self.nodes.append(node)
+        return node.outputs
+
+    def capture(self, tensor: Tensor) -> SymbolicTensor:
+        """The tensor of this graph that stands for `tensor`."""
+        if isinstance(tensor, SymbolicTensor):
+            if tensor.node.owner is self:
+                return tensor
+            if not self._descends_from(tensor.node.owner):
+                raise dispatch.out_of_scope(tensor)
+        if id(tensor) not in self.captures:
+            array = _value_to_embed(tensor)
+            inner = self._placeholder(tensor.type, "capture") if array is None else self.constant(wrap(array))
+            if isinstance(tensor, SymbolicTensor) and tensor.dtype.is_integer:
+                inner.known = tensor.known
+            self.captures[id(tensor)] = tensor, inner
+        return self.captures[id(tensor)][1]
+
+    @property
+    def captured(self) -> list[Tensor]:
+        """The outside tensors that are inputs of the graph, after its arguments."""
+        return [outer for outer, inner in self.captures.values() if inner.node.op is placeholder]
+
+    def finish(self, outputs: Sequence[Tensor]) -> Graph:
+        """The graph so far, less what `outputs` and effects do not need."""
+        results = tuple(map(self.capture, outputs))
+        inputs = (*self.arguments, *map(self.capture, self.captured))
+        return Graph(self.name, inputs, live_nodes(self.nodes, results), results)
+
+    def evaluate(self, tensor: Tensor) -> EagerTensor:
+        """Compute now a tensor that does not depend on the graph's arguments."""
+        if isinstance(tensor, EagerTensor):
+            return tensor
+        result = self.capture(tensor)
+        nodes = live_nodes(self.nodes, [result], effects=False)
+        needed = {id(result), *(id(x) for node in nodes for x in node.inputs)}
+        for argument in self.arguments:
+            if id(argument) in needed:
+                raise TypeError(f"{tensor} is needed now, but depends on the argument `{argument.node.name}`")
+        used = [(outer, self.capture(outer)) for outer in self.captured if id(self.capture(outer)) in needed]
+        graph = Graph(self.name, tuple(inner for _, inner in used), nodes, (result,))
+        return wrap(Executor(graph)([(self.parent or self).evaluate(outer).array for outer, _ in used])[0])
+
+    def variable_accessed(self, variable: Any) -> None:
+        """Note that the graph uses a variable."""
+        self.variables.setdefault(id(variable), variable)
+
+    def variable_created(self, variable: Any) -> None:
+        """Note that the traced code made a variable."""
+        self.created_variables.append(variable)
+
+    def _descends_from(self, owner: object) -> bool:
+        return self.parent is not None and (self.parent is owner or self.parent._descends_from(owner))
+
+    def _static(self, value: Any) -> SymbolicTensor:
+        array = to_array(value)
+        return self.constant(wrap(array if array.size else array.astype(np.int32)))
+
+    def _placeholder(self, type: TensorType, name: str) -> SymbolicTensor:
+        return self._node(placeholder, (), {"dtype": type.dtype, "shape": type.dims}, name, [type], None).outputs[0]
+
+    def _node(
+        self,
+        op: Op,
+        inputs: tuple[SymbolicTensor, ...],
+        attrs: Mapping[str, Any],
+        name: str | None,
+        types: Sequence[TensorType],
+        known: Sequence[NDArray | None] | None,
+    ) -> Node:
+        name = context.local.context.name_scope + (name or op.name)
+        earlier, self._names[name] = self._names[name], self._names[name] + 1
+        node = Node(op, inputs, attrs, f"{name}_{earlier}" if earlier else name, self.location or user_location(), self)
+        node.outputs = tuple(SymbolicTensor(node, i, of, known[i] if known else None) for i, of in enumerate(types))
+        return node
+
+
+def _value_to_embed(tensor: Tensor) -> NDArray | None:
+    """A captured value becomes a constant if it is small and no gradient can be asked of it."""
+    if isinstance(tensor, SymbolicTensor):
+        return tensor.constant if tensor.uid is None else None
+    assert isinstance(tensor, EagerTensor)
+    embed = tensor.dtype not in dtypes.DIFFERENTIABLE and tensor.array.size <= SMALL
+    return tensor.array if embed else None
+
+
+def current_builder() -> GraphBuilder | None:
+    """The graph that this thread is tracing, if any."""
+    tracer = context.local.context.tracer
+    assert tracer is None or isinstance(tracer, GraphBuilder)
+    return tracer
