@@ -80,8 +80,7 @@ _SPEC = _Kind(
 )
 
 
-@functools.lru_cache(maxsize=1024)  # Bounded, so that classes made in a loop can be freed.
-def _plain_kind(cls: type) -> _Kind | None:
+def _classify(cls: type) -> _Kind | None:
     if issubclass(cls, str | bytes):
         return None
     if issubclass(cls, Mapping):
@@ -97,16 +96,19 @@ def _plain_kind(cls: type) -> _Kind | None:
     return _SEQUENCE if issubclass(cls, Sequence) else None
 
 
-@functools.lru_cache(maxsize=1024)
-def _expanded_kind(cls: type) -> _Kind | None:
+def _classify_expanded(cls: type) -> _Kind | None:
     if issubclass(cls, CompositeTensor):
         return _COMPOSITE
     if issubclass(cls, ComponentSpec) and cls._is_composite:
         return _SPEC
-    return _plain_kind(cls)
+    return _classify(cls)
 
 
 _Classifier: TypeAlias = Callable[[type], _Kind | None]
+
+# Bounded, so that classes made in a loop can be freed.
+_plain_kind: _Classifier = functools.lru_cache(1024)(_classify)
+_expanded_kind: _Classifier = functools.lru_cache(1024)(_classify_expanded)
 
 
 def _classifier(expand_composites: bool) -> _Classifier:
@@ -115,7 +117,7 @@ def _classifier(expand_composites: bool) -> _Classifier:
 
 def is_nested(seq: Any) -> bool:
     """Whether `seq` is a container that nest looks into. Strings, sets, arrays and tensors are leaves."""
-    return _classifier(False)(type(seq)) is not None
+    return _plain_kind(type(seq)) is not None
 
 
 def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
@@ -246,7 +248,7 @@ def _interchangeable(a: Any, b: Any) -> bool:
 
 def _outline(value: Any) -> str:
     """Show a structure with a dot for each leaf. User classes aren't rebuilt, as they may check their fields."""
-    kind = _classifier(False)(type(value))
+    kind = _plain_kind(type(value))
     if kind is None:
         return "."
     parts = [_outline(child) for child in kind.children(value)]
