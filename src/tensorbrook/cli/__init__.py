@@ -1,0 +1,5 @@
+"""The `tensorbrook` command."""
+
+from tensorbrook.cli.arguments import main
+
+__all__ = ["main"]

@@ -1,0 +1,74 @@
+"""Makes `tensorflow` and its namespaces importable as second names of tensorbrook's own modules."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+
+_ALIAS = "tensorflow"
+_PACKAGE = "tensorbrook"
+_NAMESPACES = f"{_PACKAGE}.api"
+_FOR_CHILDREN = str(Path(__file__).with_name("for_children"))
+
+
+def install_as_tensorflow() -> None:
+    """Make `import tensorflow` give tensorbrook from now on, here and in `multiprocessing` children.
+
+    Calling it again does nothing. It raises RuntimeError if another `tensorflow` has been imported already.
+    """
+    package = sys.modules[_PACKAGE]
+    present = sys.modules.get(_ALIAS)
+    if present is not None and present is not package:
+        raise RuntimeError(
+            f"TensorFlow is already imported ({present!r}), and its objects would mix with tensorbrook's. "
+            "Call install_as_tensorflow() before anything imports tensorflow; in a notebook, restart the kernel first."
+        )
+    sys.modules[_ALIAS] = package
+    if _IMPORTER not in sys.meta_path:
+        sys.meta_path.insert(0, _IMPORTER)
+    # A spawned child starts with its parent's sys.path and nothing else. The first place belongs to the script.
+    if _FOR_CHILDREN not in sys.path:
+        sys.path.insert(1, _FOR_CHILDREN)
+
+
+def _namespace(name: str) -> ModuleType | None:
+    """Return the public module that a name such as `tensorflow.nn` stands for, if there is one."""
+    module = sys.modules[_PACKAGE]
+    for part in name.split(".")[1:]:
+        child = getattr(module, part, None)
+        if part == "api" or not isinstance(child, ModuleType):
+            return None
+        if child.__name__ != _PACKAGE and not f"{child.__name__}.".startswith(f"{_NAMESPACES}."):
+            return None
+        module = child
+    return module
+
+
+class _NamespaceImporter:
+    """Finds and loads `tensorflow.*` by attribute, so that no module is ever run twice."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if not name.startswith(f"{_ALIAS}."):
+            return None
+        if (module := _namespace(name)) is not None:
+            return ModuleSpec(name, self, origin=module.__name__, loader_state=module, is_package=True)  # type: ignore[arg-type]
+        if PathFinder.find_spec(name, path) is not None:
+            # The next finder would load one of our internal packages a second time, under TensorFlow's name.
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Let Python make a throwaway module, since it overwrites the `__spec__` of the one returned here."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__ is not None
+        namespace = module.__spec__.loader_state
+        # Python looks for `a.b` only if `a` has a `__path__`, and a namespace in one file may hold others.
+        vars(namespace).setdefault("__path__", [])
+        sys.modules[module.__name__] = namespace
+
+
+_IMPORTER = _NamespaceImporter()
