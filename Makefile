@@ -1,0 +1,37 @@
+# Every target sets up what it needs. `make demo ARGS=FOLDER` and `make bench ARGS="mlp resnet"` pass arguments on.
+PYTHON ?= python3
+PEERS ?= .peers
+ENGINES ?= tf,tf-xla,torch,jax
+BIN := .venv/bin
+
+.PHONY: test lint demo bench
+
+test: lint
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/installed-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: .venv/installed-demo
+	$(BIN)/python examples/digits.py $(ARGS)
+
+bench: .venv/installed-demo $(if $(filter .peers,$(PEERS)),.peers/installed)
+	$(BIN)/python benchmarks/compare.py --python tensorbrook=$(BIN)/python --python $(ENGINES)=$(PEERS)/bin/python $(ARGS)
+	$(BIN)/python benchmarks/footprint.py --tensorflow $(PEERS)/bin/python
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	touch $@
+
+# The peers live apart, so that `import tensorflow` can never reach the real one by accident.
+# An environment named by PEERS=FOLDER is used as it is.
+.peers/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv .peers
+	.peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
