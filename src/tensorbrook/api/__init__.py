@@ -1,0 +1,39 @@
+"""The `tf` namespace: explicit re-exports only."""
+
+from tensorbrook.api import dtypes as dtypes
+from tensorbrook.api import errors as errors
+from tensorbrook.api import nest as nest
+from tensorbrook.api.dtypes import DType as DType
+from tensorbrook.api.dtypes import as_dtype as as_dtype
+from tensorbrook.api.dtypes import bfloat16 as bfloat16
+from tensorbrook.api.dtypes import bool as bool
+from tensorbrook.api.dtypes import complex64 as complex64
+from tensorbrook.api.dtypes import complex128 as complex128
+from tensorbrook.api.dtypes import double as double
+from tensorbrook.api.dtypes import float16 as float16
+from tensorbrook.api.dtypes import float32 as float32
+from tensorbrook.api.dtypes import float64 as float64
+from tensorbrook.api.dtypes import half as half
+from tensorbrook.api.dtypes import int8 as int8
+from tensorbrook.api.dtypes import int16 as int16
+from tensorbrook.api.dtypes import int32 as int32
+from tensorbrook.api.dtypes import int64 as int64
+from tensorbrook.api.dtypes import resource as resource
+from tensorbrook.api.dtypes import string as string
+from tensorbrook.api.dtypes import uint8 as uint8
+from tensorbrook.api.dtypes import uint16 as uint16
+from tensorbrook.api.dtypes import uint32 as uint32
+from tensorbrook.api.dtypes import uint64 as uint64
+from tensorbrook.api.dtypes import variant as variant
+from tensorbrook.autodiff.gradient_tape import GradientTape as GradientTape
+from tensorbrook.autodiff.gradient_tape import UnconnectedGradients as UnconnectedGradients
+from tensorbrook.core.context import executing_eagerly as executing_eagerly
+from tensorbrook.core.context import init_scope as init_scope
+from tensorbrook.core.indexed_slices import IndexedSlices as IndexedSlices
+from tensorbrook.core.indexed_slices import IndexedSlicesSpec as IndexedSlicesSpec
+from tensorbrook.core.spec import TensorSpec as TensorSpec
+from tensorbrook.core.spec import TypeSpec as TypeSpec
+from tensorbrook.core.tensor import Tensor as Tensor
+from tensorbrook.core.tensor_shape import TensorShape as TensorShape
+
+newaxis = None

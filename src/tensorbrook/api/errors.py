@@ -1,0 +1,37 @@
+"""`tf.errors`."""
+
+from tensorbrook.core.errors import ABORTED as ABORTED
+from tensorbrook.core.errors import ALREADY_EXISTS as ALREADY_EXISTS
+from tensorbrook.core.errors import CANCELLED as CANCELLED
+from tensorbrook.core.errors import DATA_LOSS as DATA_LOSS
+from tensorbrook.core.errors import DEADLINE_EXCEEDED as DEADLINE_EXCEEDED
+from tensorbrook.core.errors import FAILED_PRECONDITION as FAILED_PRECONDITION
+from tensorbrook.core.errors import INTERNAL as INTERNAL
+from tensorbrook.core.errors import INVALID_ARGUMENT as INVALID_ARGUMENT
+from tensorbrook.core.errors import NOT_FOUND as NOT_FOUND
+from tensorbrook.core.errors import OK as OK
+from tensorbrook.core.errors import OUT_OF_RANGE as OUT_OF_RANGE
+from tensorbrook.core.errors import PERMISSION_DENIED as PERMISSION_DENIED
+from tensorbrook.core.errors import RESOURCE_EXHAUSTED as RESOURCE_EXHAUSTED
+from tensorbrook.core.errors import UNAUTHENTICATED as UNAUTHENTICATED
+from tensorbrook.core.errors import UNAVAILABLE as UNAVAILABLE
+from tensorbrook.core.errors import UNIMPLEMENTED as UNIMPLEMENTED
+from tensorbrook.core.errors import UNKNOWN as UNKNOWN
+from tensorbrook.core.errors import AbortedError as AbortedError
+from tensorbrook.core.errors import AlreadyExistsError as AlreadyExistsError
+from tensorbrook.core.errors import CancelledError as CancelledError
+from tensorbrook.core.errors import DataLossError as DataLossError
+from tensorbrook.core.errors import DeadlineExceededError as DeadlineExceededError
+from tensorbrook.core.errors import FailedPreconditionError as FailedPreconditionError
+from tensorbrook.core.errors import InternalError as InternalError
+from tensorbrook.core.errors import InvalidArgumentError as InvalidArgumentError
+from tensorbrook.core.errors import NotFoundError as NotFoundError
+from tensorbrook.core.errors import OperatorNotAllowedInGraphError as OperatorNotAllowedInGraphError
+from tensorbrook.core.errors import OpError as OpError
+from tensorbrook.core.errors import OutOfRangeError as OutOfRangeError
+from tensorbrook.core.errors import PermissionDeniedError as PermissionDeniedError
+from tensorbrook.core.errors import ResourceExhaustedError as ResourceExhaustedError
+from tensorbrook.core.errors import UnauthenticatedError as UnauthenticatedError
+from tensorbrook.core.errors import UnavailableError as UnavailableError
+from tensorbrook.core.errors import UnimplementedError as UnimplementedError
+from tensorbrook.core.errors import UnknownError as UnknownError
