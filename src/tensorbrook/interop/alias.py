@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
-from pathlib import Path
 from types import ModuleType
 
 _ALIAS = "tensorflow"
 _PACKAGE = "tensorbrook"
 _NAMESPACES = f"{_PACKAGE}.api"
-_FOR_CHILDREN = str(Path(__file__).with_name("for_children"))
+# pathlib would add several milliseconds to `import tensorbrook`.
+_FOR_CHILDREN = os.path.join(os.path.dirname(__file__), "for_children")  # noqa: PTH118, PTH120
 
 
 def install_as_tensorflow() -> None:
