@@ -20,5 +20,9 @@ from tensorbrook.core.dtypes import uint16 as uint16
 from tensorbrook.core.dtypes import uint32 as uint32
 from tensorbrook.core.dtypes import uint64 as uint64
 from tensorbrook.core.dtypes import variant as variant
+from tensorbrook.lib.math.casts import cast as cast
+from tensorbrook.lib.math.casts import complex_ as _complex
+from tensorbrook.lib.math.casts import saturate_cast as saturate_cast
 
+complex = _complex
 bool, half, double = _bool, float16, float64

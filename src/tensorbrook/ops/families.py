@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from tensorbrook import prim
 from tensorbrook.core import shapes
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.errors import OperandError
@@ -17,10 +18,18 @@ from tensorbrook.core.tensor import Tensor
 Definition = Callable[[Callable[..., Any]], Op]
 
 
-def elementwise(name: str, dtypes: frozenset[DType], *, result: Callable[[DType], DType] | None = None) -> Definition:
+def elementwise(
+    name: str,
+    dtypes: frozenset[DType],
+    *,
+    result: Callable[[DType], DType] | None = None,
+    primitive: str | None = None,
+    widens: bool = True,
+) -> Definition:
     """Define an op that works on each element alone, with broadcasting, and on half precision as float32.
 
     The result has the last operand's dtype, or what `result` makes of that. Gradient rules leave broadcasting alone.
+    An op that is just one function of `prim.map_` names it as `primitive`, in place of a lowering.
     """
 
     def shape_rule(*operands: TensorType, **attrs: Any) -> TensorType:
@@ -29,9 +38,11 @@ def elementwise(name: str, dtypes: frozenset[DType], *, result: Callable[[DType]
         return TensorType(result(dtype) if result else dtype, dims)
 
     def define(kernel: Callable[..., Any]) -> Op:
-        op = Op(name, kernel, dtypes=dtypes, widens=True)
+        op = Op(name, kernel, dtypes=dtypes, widens=widens)
         op.broadcasts = True
         op.shape_rule(shape_rule)
+        if primitive is not None:
+            op.lowering(functools.partial(prim.map_, primitive))
         return op
 
     return define
@@ -64,6 +75,11 @@ def reduced_axes(axis: int | Shape, rank: int) -> Shape:
     if len(set(axes)) < len(axes):
         raise OperandError(f"axes must not repeat, got {list(axis) if isinstance(axis, tuple) else axis}")
     return tuple(axes)
+
+
+def conjugated(x: Tensor) -> Tensor:
+    """The complex conjugate, at no cost for a real tensor. A gradient is `dy` times the conjugated derivative."""
+    return late.conj(x) if x.dtype.is_complex else x
 
 
 def shape_of(x: Tensor) -> Shape | Tensor:

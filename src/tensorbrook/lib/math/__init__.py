@@ -1,0 +1,1 @@
+"""The functions of `tf.math`, and the top-level ones like them."""

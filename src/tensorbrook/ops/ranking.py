@@ -1,0 +1,124 @@
+"""Where the largest and smallest elements are. Of equal elements, the first comes first."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tensorbrook import prim
+from tensorbrook.core import dtypes, shapes
+from tensorbrook.core.convert import convert
+from tensorbrook.core.dtypes import DType
+from tensorbrook.core.errors import DTypeError, OperandError
+from tensorbrook.core.late import late
+from tensorbrook.core.op import Array, Static, op
+from tensorbrook.core.shapes import Partial, Shape, TensorType
+from tensorbrook.core.tensor import Tensor
+from tensorbrook.ops.casts import cast
+from tensorbrook.ops.reductions import prod
+from tensorbrook.ops.scans import cumsum
+from tensorbrook.prim import Value
+from tensorbrook.prim.reduction import identity
+
+_ORDERED = dtypes.REALS | dtypes.BOOLS
+_SHORTEST_PARTITIONED = 128  # shorter rows are quicker to sort whole
+
+
+def _has_nan(x: Array) -> bool:
+    return x.dtype.kind == "f" and bool(np.isnan(x).any())
+
+
+@op("ArgMax", _ORDERED, widens=True)
+def arg_max(input: Array, dimension: Static, *, output_type: DType = dtypes.int64) -> Array:
+    """The index of the largest element along an axis. NaN counts as lowest."""
+    return np.asarray((np.fmax(input, -math.inf) if _has_nan(input) else input).argmax(dimension))
+
+
+@op("ArgMin", _ORDERED, widens=True)
+def arg_min(input: Array, dimension: Static, *, output_type: DType = dtypes.int64) -> Array:
+    """The index of the smallest element along an axis. NaN counts as highest."""
+    return np.asarray((np.fmin(input, math.inf) if _has_nan(input) else input).argmin(dimension))
+
+
+@arg_max.shape_rule
+@arg_min.shape_rule
+def arg_extremum_shape(input: TensorType, dimension: Partial, *, output_type: DType) -> TensorType:
+    if not output_type.is_integer:
+        raise DTypeError(f"output_type must be an integer type, got {output_type.name}")
+    if isinstance(dimension, tuple):
+        raise OperandError(f"axis must be a scalar, got {list(dimension)}")
+    shapes.require_rank_at_least(input.dims, 1, "the input")
+    if input.dims is None or dimension is None:
+        return TensorType(output_type, None if input.dims is None else (None,) * (len(input.dims) - 1))
+    axis = shapes.normalize_axis(dimension, len(input.dims))
+    if input.dims[axis] == 0:
+        raise OperandError(f"axis {dimension} must not be empty, got shape {shapes.show(input.dims)}")
+    return TensorType(output_type, input.dims[:axis] + input.dims[axis + 1 :])
+
+
+@arg_max.lowering
+def lower_arg_max(input: Value, dimension: int, *, output_type: DType) -> Value:
+    return prim.cast(_first_extremum("maximum", input, dimension), output_type)
+
+
+@arg_min.lowering
+def lower_arg_min(input: Value, dimension: int, *, output_type: DType) -> Value:
+    return prim.cast(_first_extremum("minimum", input, dimension), output_type)
+
+
+def _first_extremum(function: str, x: Value, axis: int) -> Value:
+    if x.dtype.is_bool:
+        x = prim.cast(x, dtypes.int32)
+    elif x.dtype.is_floating:
+        x = prim.select(prim.equal(x, x), x, identity(function, x.dtype))
+    length = x.shape[axis]
+    indices = prim.iota(x.shape, axis, dtypes.int32 if length <= dtypes.int32.max else dtypes.int64)
+    found = prim.equal(x, prim.reduce(function, x, [axis], keepdims=True))
+    return prim.reduce("minimum", prim.select(found, indices, length), [axis])
+
+
+@op("TopKV2", dtypes.REALS, widens=True)
+def top_k(input: Array, k: Static, *, sorted: bool = True, index_type: DType = dtypes.int32) -> list[Array]:
+    """The `k` largest elements along the last axis, and their indices. Any order will do unless `sorted`."""
+    if input.size and k and input.shape[-1] >= max(4 * k, _SHORTEST_PARTITIONED) and not _has_nan(input):
+        chosen = _indices_of_largest(input, k)
+        indices = np.take_along_axis(chosen, _descending(np.take_along_axis(input, chosen, -1)), -1)
+    else:
+        indices = _descending(input)[..., :k]
+    return [np.take_along_axis(input, indices, -1), indices]
+
+
+def _descending(x: Array) -> Array:
+    """The stable order from largest to smallest. Sorting `-x` instead would fail for unsigned and lowest integers."""
+    return x.shape[-1] - 1 - np.argsort(x[..., ::-1], stable=True)[..., ::-1]
+
+
+def _indices_of_largest(x: Array, k: int) -> Array:
+    """The indices of the `k` largest elements of each row, in ascending order, in linear time."""
+    last = np.partition(x, -k)[..., -k, None]
+    above, tied = x > last, x == last
+    chosen = above | (tied & (tied.cumsum(-1) <= k - above.sum(-1, keepdims=True)))
+    return np.nonzero(chosen)[-1].reshape(*x.shape[:-1], k)
+
+
+@top_k.shape_rule
+def top_k_shape(input: TensorType, k: Partial, *, sorted: bool, index_type: DType) -> list[TensorType]:
+    if index_type not in (dtypes.int16, dtypes.int32, dtypes.int64):
+        raise DTypeError(f"index_type must be int16, int32 or int64, got {index_type.name}")
+    shapes.require_rank_at_least(input.dims, 1, "the input")
+    length = input.dims[-1] if input.dims else None
+    if isinstance(k, tuple) or (k is not None and k < 0):
+        raise OperandError(f"k must be a scalar that is not negative, got {k}")
+    if k is not None and length is not None and k > length:
+        raise OperandError(f"the last axis must have at least k = {k} elements, got shape {shapes.show(input.dims)}")
+    dims = None if input.dims is None else (*input.dims[:-1], k)
+    return [TensorType(input.dtype, dims), TensorType(index_type, dims)]
+
+
+@top_k.gradient
+def top_k_gradient(dy: list[Tensor], input_shape: Shape | Tensor, k: Static, result: list[Tensor]) -> Tensor:
+    shape, columns = (cast(x, DstT=dtypes.int64) for x in (convert(input_shape), late.reshape(result[1], (-1,))))
+    rows = cumsum(late.ones_like(columns), 0, exclusive=True) // cast(k, DstT=dtypes.int64)
+    flat = late.unsorted_segment_sum(late.reshape(dy[0], (-1,)), rows * shape[-1] + columns, prod(shape, 0))
+    return late.reshape(flat, input_shape)
