@@ -7,8 +7,12 @@ from tensorbrook.ops import classification as classification
 from tensorbrook.ops import comparison as comparison
 from tensorbrook.ops import convolution as convolution
 from tensorbrook.ops import exponentials as exponentials
+from tensorbrook.ops import filling as filling
+from tensorbrook.ops import gathering as gathering
+from tensorbrook.ops import joining as joining
 from tensorbrook.ops import logic as logic
 from tensorbrook.ops import matmul as matmul
+from tensorbrook.ops import padding as padding
 from tensorbrook.ops import pooling as pooling
 from tensorbrook.ops import powers as powers
 from tensorbrook.ops import ranking as ranking
@@ -16,6 +20,10 @@ from tensorbrook.ops import reductions as reductions
 from tensorbrook.ops import resources as resources
 from tensorbrook.ops import rounding as rounding
 from tensorbrook.ops import scans as scans
+from tensorbrook.ops import scattering as scattering
+from tensorbrook.ops import searching as searching
+from tensorbrook.ops import shaping as shaping
+from tensorbrook.ops import slicing as slicing
 from tensorbrook.ops import sources as sources
 from tensorbrook.ops import special as special
 from tensorbrook.ops import trigonometry as trigonometry

@@ -1,0 +1,39 @@
+"""Ops that search sorted rows. They run on NumPy."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tensorbrook.core import dtypes, shapes
+from tensorbrook.core.dtypes import DType
+from tensorbrook.core.op import Array, op
+from tensorbrook.core.shapes import TensorType
+from tensorbrook.core.tensor import NDArray
+from tensorbrook.ops.shaping import index_dtype
+
+
+def _search(sorted_inputs: NDArray, values: NDArray, *, after_equals: bool) -> NDArray:
+    result = np.empty(values.shape, np.int64)
+    for row, (sequence, wanted) in enumerate(zip(sorted_inputs, values, strict=True)):
+        result[row] = sequence.searchsorted(wanted, "right" if after_equals else "left")
+    return result
+
+
+@op("LowerBound", dtypes.REALS, widens=True)
+def lower_bound(sorted_inputs: Array, values: Array, *, out_type: DType = dtypes.int32) -> Array:
+    """For each value, how many elements of its row of `sorted_inputs` are less."""
+    return _search(sorted_inputs, values, after_equals=False)
+
+
+@op("UpperBound", dtypes.REALS, widens=True)
+def upper_bound(sorted_inputs: Array, values: Array, *, out_type: DType = dtypes.int32) -> Array:
+    """For each value, how many elements of its row of `sorted_inputs` are less or equal."""
+    return _search(sorted_inputs, values, after_equals=True)
+
+
+@lower_bound.shape_rule
+@upper_bound.shape_rule
+def bound_shape(sorted_inputs: TensorType, values: TensorType, *, out_type: DType) -> TensorType:
+    dims = shapes.with_rank(values.dims, 2, "values")
+    shapes.merge(shapes.with_rank(sorted_inputs.dims, 2, "sorted_inputs")[:1], dims[:1], "the numbers of rows")
+    return TensorType(index_dtype(out_type), dims)
