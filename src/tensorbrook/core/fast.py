@@ -67,6 +67,7 @@ def binary(
     *,
     kernel: Callable[[Any, Any], Any] | None = None,
     only: frozenset[dtypes.DType] = dtypes.ANY,
+    attrs: dict[str, Any] | None = None,
 ) -> Binary:
     """`op` as a function. Its kernel, or `kernel`, must return the right dtype by itself.
 
@@ -74,7 +75,7 @@ def binary(
     """
     compute, fallback, ndarray = kernel or op.kernel, general or op, np.ndarray
     direct = _direct_dtypes(op) & {dtype.numpy for dtype in only}
-    attrs = op.signature.defaults
+    attrs = attrs or op.signature.defaults
 
     def function(x: Any, y: Any, name: str | None = None) -> Tensor:
         context = local.context

@@ -1,0 +1,8 @@
+"""`tf.linalg`: linear algebra."""
+
+from tensorbrook.lib.einsum import einsum as einsum
+from tensorbrook.lib.einsum import tensordot as tensordot
+from tensorbrook.lib.products import adjoint as adjoint
+from tensorbrook.lib.products import matmul as matmul
+from tensorbrook.lib.products import matrix_transpose as matrix_transpose
+from tensorbrook.lib.products import matvec as matvec

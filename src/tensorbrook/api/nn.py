@@ -1,0 +1,37 @@
+"""`tf.nn`: the parts of neural networks."""
+
+from tensorbrook.lib.activations import crelu as crelu
+from tensorbrook.lib.activations import elu as elu
+from tensorbrook.lib.activations import gelu as gelu
+from tensorbrook.lib.activations import leaky_relu as leaky_relu
+from tensorbrook.lib.activations import log_softmax as log_softmax
+from tensorbrook.lib.activations import relu as relu
+from tensorbrook.lib.activations import relu6 as relu6
+from tensorbrook.lib.activations import selu as selu
+from tensorbrook.lib.activations import silu as silu
+from tensorbrook.lib.activations import softmax as softmax
+from tensorbrook.lib.activations import softsign as softsign
+from tensorbrook.lib.layers import batch_normalization as batch_normalization
+from tensorbrook.lib.layers import bias_add as bias_add
+from tensorbrook.lib.layers import moments as moments
+from tensorbrook.lib.losses import in_top_k as in_top_k
+from tensorbrook.lib.losses import l2_loss as l2_loss
+from tensorbrook.lib.losses import sigmoid_cross_entropy_with_logits as sigmoid_cross_entropy_with_logits
+from tensorbrook.lib.losses import softmax_cross_entropy_with_logits as softmax_cross_entropy_with_logits
+from tensorbrook.lib.losses import sparse_softmax_cross_entropy_with_logits as sparse_softmax_cross_entropy_with_logits
+from tensorbrook.lib.losses import weighted_cross_entropy_with_logits as weighted_cross_entropy_with_logits
+from tensorbrook.lib.spatial import avg_pool as avg_pool
+from tensorbrook.lib.spatial import avg_pool1d as avg_pool1d
+from tensorbrook.lib.spatial import avg_pool2d as avg_pool2d
+from tensorbrook.lib.spatial import conv1d as conv1d
+from tensorbrook.lib.spatial import conv1d_transpose as conv1d_transpose
+from tensorbrook.lib.spatial import conv2d as conv2d
+from tensorbrook.lib.spatial import conv2d_transpose as conv2d_transpose
+from tensorbrook.lib.spatial import convolution as convolution
+from tensorbrook.lib.spatial import depthwise_conv2d as depthwise_conv2d
+from tensorbrook.lib.spatial import max_pool as max_pool
+from tensorbrook.lib.spatial import max_pool1d as max_pool1d
+from tensorbrook.lib.spatial import max_pool2d as max_pool2d
+from tensorbrook.lib.spatial import separable_conv2d as separable_conv2d
+
+swish = silu
