@@ -1,0 +1,156 @@
+"""Every example in `examples/`, in every mode: eager, traced with partial shapes, compiled and differentiated."""
+
+import functools
+import importlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tensorbrook as tf
+from tensorbrook.core import shapes
+from tensorbrook.core.op import REGISTRY
+from tensorbrook.core.shapes import TensorType
+from tensorbrook.trace.builder import GraphBuilder
+from tensorbrook.trace.executor import Executor
+
+FAMILIES = sorted(path.stem for path in (Path(__file__).parent / "examples").glob("*.py"))
+TABLE = [
+    (f"{family}-{example.name}", example)
+    for family in FAMILIES
+    for example in importlib.import_module(f"ops.examples.{family}").EXAMPLES
+]
+TOLERANCES = {"bfloat16": 2e-2, "float16": 2e-3, "float32": 2e-5, "float64": 1e-11}
+WIDER = {"f": np.float64, "c": np.complex128}
+STEP = 1e-6
+
+# What tracing is told of an input's shape, from least to most.
+KNOWLEDGE = {"nothing": lambda shape: None, "rank": lambda shape: (None,) * len(shape), "shape": lambda shape: shape}
+
+
+def examples(order=0):
+    return pytest.mark.parametrize("example", [pytest.param(row, id=name) for name, row in TABLE if row.order >= order])
+
+
+def tensors(arrays):
+    return [tf.constant(x) for x in arrays]
+
+
+def results_of(function, *inputs):
+    results = function(*inputs)
+    return [tf.convert_to_tensor(y) for y in (results if isinstance(results, list | tuple) else [results])]
+
+
+def is_inexact(x):
+    return x.dtype.is_floating or x.dtype.is_complex
+
+
+def loss_of(function, *inputs):
+    """A real scalar. It is not linear, so the gradient that reaches each op depends on the inputs in turn."""
+    parts = [y for y in results_of(function, *inputs) if is_inexact(y)]
+    errors = [tf.math.real(tf.math.squared_difference(y, 0.75 + 0.5j if y.dtype.is_complex else 0.75)) for y in parts]
+    return sum((tf.reduce_sum(tf.cast(error, tf.float64)) for error in errors), tf.constant(0, tf.float64))
+
+
+def gradient_of(function):
+    """The function that gives the gradient of `function`'s loss for each inexact input."""
+
+    def gradient(*inputs):
+        sources = [x for x in inputs if is_inexact(x)]
+        with tf.GradientTape() as tape:
+            tape.watch(sources)
+            loss = loss_of(function, *inputs)
+        return tape.gradient(loss, sources, unconnected_gradients=tf.UnconnectedGradients.ZERO)
+
+    return gradient
+
+
+def with_gradient(example):
+    """The example's results and, if it has one, its gradient."""
+    functions = [example.function, gradient_of(example.function)][: 2 if example.order else 1]
+    return lambda *inputs: [y for function in functions for y in results_of(function, *inputs)]
+
+
+def trace(function, example, knowledge):
+    builder = GraphBuilder(example.name)
+    with builder.tracing():
+        types = [TensorType(x.dtype, KNOWLEDGE[knowledge](x.dims)) for x in tensors(example.inputs)]
+        return builder, builder.finish(function(*map(builder.argument, types)))
+
+
+def assert_same(got, want, tolerance):
+    assert len(got) == len(want)
+    for actual, expected in zip(map(np.asarray, got), want, strict=True):
+        dtype = tf.as_dtype(actual.dtype)
+        if hasattr(expected, "dtype"):
+            assert dtype is tf.as_dtype(expected.dtype)
+        assert actual.shape == np.shape(expected)
+        if dtype.is_floating or dtype.is_complex:
+            limit, wide = tolerance or TOLERANCES[dtype.real_dtype.name], complex if dtype.is_complex else float
+            np.testing.assert_allclose(actual.astype(wide), np.asarray(expected).astype(wide), limit, limit)
+        else:
+            assert actual.tolist() == np.asarray(expected, object if dtype is tf.string else None).tolist()
+
+
+@examples()
+def test_eager_result_is_as_expected(example):
+    with np.errstate(all="ignore"):
+        want = example.expect(*example.inputs) if callable(example.expect) else example.expect
+    several = isinstance(example.function(*tensors(example.inputs)), list | tuple)
+    assert_same(results_of(example.function, *tensors(example.inputs)), want if several else [want], example.tolerance)
+
+
+@examples()
+def test_traced_graph_agrees_with_eager_on_partial_shapes(example):
+    function = with_gradient(example)
+    want = function(*tensors(example.inputs))
+    for knowledge in list(KNOWLEDGE)[list(KNOWLEDGE).index(example.needs) :]:
+        _, graph = trace(function, example, knowledge)
+        assert_same(Executor(graph)([x.array for x in tensors(example.inputs)]), want, example.tolerance)
+        for symbolic, eager in zip(graph.outputs, want, strict=True):
+            assert symbolic.dtype is eager.dtype
+            assert shapes.compatible(symbolic.dims, eager.dims)
+
+
+@examples()
+def test_compiled_function_agrees_with_eager(example):
+    function = with_gradient(example)
+    compiled = tf.function(function)
+    assert_same(compiled(*tensors(example.inputs)), function(*tensors(example.inputs)), example.tolerance)
+
+
+def check_against_differences(function, inputs):
+    """Each gradient gives the slope of the loss along a random direction."""
+    rng = np.random.default_rng(0)
+    inputs = [x.astype(WIDER.get(x.dtype.kind, x.dtype)) for x in inputs]
+    positions = [at for at, x in enumerate(inputs) if x.dtype.kind in WIDER]
+    for at, gradient in zip(positions, results_of(gradient_of(function), *tensors(inputs)), strict=True):
+        x = inputs[at]
+        assert (gradient.dtype, gradient.shape) == (tf.as_dtype(x.dtype), x.shape)
+        direction = rng.normal(size=x.shape) + (1j * rng.normal(size=x.shape) if x.dtype.kind == "c" else 0)
+        ahead, behind = (
+            float(loss_of(function, *tensors([*inputs[:at], x + step * direction, *inputs[at + 1 :]])))
+            for step in (STEP, -STEP)
+        )
+        slope = np.vdot(gradient.numpy(), direction).real
+        assert slope == pytest.approx((ahead - behind) / (2 * STEP), rel=1e-5, abs=1e-7 * (1 + abs(ahead))), at
+
+
+@examples(order=1)
+def test_gradient_matches_finite_differences(example):
+    check_against_differences(example.function, example.inputs)
+
+
+@examples(order=2)
+def test_second_gradient_matches_finite_differences(example):
+    check_against_differences(gradient_of(example.function), example.inputs)
+
+
+def test_every_op_has_an_example():
+    reached = set()
+    for _, example in TABLE:
+        function = functools.partial(results_of, gradient_of(with_gradient(example)))
+        builder, graph = trace(function if example.order == 2 else with_gradient(example), example, example.needs)
+        reached.update(node.op.name for node in [*builder.nodes, *(x.node for x in graph.inputs)])
+    ours = {name for name, op in REGISTRY.items() if op.kernel.__module__.startswith("tensorbrook.")}
+    assert sorted(ours - reached) == []
