@@ -1,6 +1,7 @@
 """The `tf` namespace: explicit re-exports only."""
 
 from tensorbrook.api import bitwise as bitwise
+from tensorbrook.api import config as config
 from tensorbrook.api import dtypes as dtypes
 from tensorbrook.api import errors as errors
 from tensorbrook.api import linalg as linalg
@@ -134,6 +135,7 @@ from tensorbrook.lib.creation import range_ as range
 from tensorbrook.lib.creation import sequence_mask as sequence_mask
 from tensorbrook.lib.creation import zeros as zeros
 from tensorbrook.lib.creation import zeros_like as zeros_like
+from tensorbrook.lib.devices import device as device
 from tensorbrook.lib.einsum import einsum as einsum
 from tensorbrook.lib.einsum import tensordot as tensordot
 from tensorbrook.lib.indexing import boolean_mask as boolean_mask
@@ -155,7 +157,16 @@ from tensorbrook.lib.math.norms import clip_by_global_norm as clip_by_global_nor
 from tensorbrook.lib.math.norms import clip_by_norm as clip_by_norm
 from tensorbrook.lib.math.norms import clip_by_value as clip_by_value
 from tensorbrook.lib.math.norms import norm as norm
+from tensorbrook.lib.module import Module as Module
 from tensorbrook.lib.products import matmul as matmul
+from tensorbrook.lib.scopes import control_dependencies as control_dependencies
+from tensorbrook.lib.scopes import get_current_name_scope as get_current_name_scope
+from tensorbrook.lib.scopes import name_scope as name_scope
+from tensorbrook.lib.sorting import argsort as argsort
+from tensorbrook.lib.sorting import searchsorted as searchsorted
+from tensorbrook.lib.sorting import sort as sort
+from tensorbrook.lib.tensor_proto import make_ndarray as make_ndarray
+from tensorbrook.lib.tensor_proto import make_tensor_proto as make_tensor_proto
 from tensorbrook.variables import Variable as Variable
 from tensorbrook.variables import VariableAggregation as VariableAggregation
 from tensorbrook.variables import VariableSynchronization as VariableSynchronization

@@ -1,5 +1,7 @@
 """`tf.linalg`: linear algebra."""
 
+from tensorbrook.lib.arrays import band_part as band_part
+from tensorbrook.lib.creation import eye as eye
 from tensorbrook.lib.einsum import einsum as einsum
 from tensorbrook.lib.einsum import tensordot as tensordot
 from tensorbrook.lib.products import adjoint as adjoint

@@ -1,5 +1,6 @@
 """`tf.math`."""
 
+from tensorbrook.lib.indexing import unsorted_segment_sum as unsorted_segment_sum
 from tensorbrook.lib.math import arithmetic as _arithmetic
 from tensorbrook.lib.math import elementwise as _elementwise
 from tensorbrook.lib.math.arithmetic import accumulate_n as accumulate_n
@@ -95,5 +96,6 @@ from tensorbrook.lib.math.reductions import reduce_std as reduce_std
 from tensorbrook.lib.math.reductions import reduce_sum as reduce_sum
 from tensorbrook.lib.math.reductions import reduce_variance as reduce_variance
 from tensorbrook.lib.math.reductions import zero_fraction as zero_fraction
+from tensorbrook.lib.sorting import invert_permutation as invert_permutation
 
 abs, round, pow, mod = _arithmetic.abs_, _arithmetic.round_, _elementwise.pow_, floormod

@@ -115,15 +115,6 @@ def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str | Non
     return shaping.transpose(late.conj(a) if conjugate and a.dtype.is_complex else a, perm, name=name)
 
 
-def matrix_transpose(a: Any, name: str | None = "matrix_transpose", conjugate: bool = False) -> Tensor:
-    """`a` with its last two axes exchanged."""
-    a = convert(a)
-    if a.dims is not None and len(a.dims) < 2:
-        raise ValueError(f"A matrix or a batch of them is needed, got shape {a.shape}")
-    rank = shaping.rank_of(a)
-    return transpose(a, joined(filling.range_(0, rank - 2, 1), [rank - 1, rank - 2]), conjugate, name)
-
-
 def band_part(input: Any, num_lower: Any, num_upper: Any, name: str | None = None) -> Tensor:
     """Each matrix, with zeros outside a band of diagonals. A negative count keeps that whole triangle."""
     return filling.band_part(input, num_lower, num_upper, name=name)

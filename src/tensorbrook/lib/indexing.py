@@ -21,7 +21,8 @@ from tensorbrook.variables import Variable
 operators.bind(getitem=indexing.getitem)
 
 
-def _known_int(value: Any, what: str) -> int:
+def known_int(value: Any, what: str) -> int:
+    """An argument that decides the graph's structure, as a Python integer."""
     known = get_static_value(value)
     if known is None:
         raise ValueError(f"`{what}` must be known while tracing, got {value}")
@@ -90,7 +91,7 @@ def gather_nd(
 ) -> Tensor:
     """The slices at the coordinates along the last axis of `indices`, within each batch if there are `batch_dims`."""
     _require_errors(bad_indices_policy)
-    if batch_dims := _known_int(batch_dims, "batch_dims"):
+    if batch_dims := known_int(batch_dims, "batch_dims"):
         params, indices = convert(params), convert(indices)
         if indices.dims is None or not 0 < batch_dims < len(indices.dims):
             raise ValueError(f"`batch_dims` of {batch_dims} does not suit indices of shape {indices.shape}")
@@ -113,7 +114,7 @@ def _with_batch_coordinates(indices: Tensor, batch: Any, batch_dims: int) -> Ten
 
 def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str | None = "boolean_mask") -> Tensor:
     """The slices of `tensor` where `mask`, which covers the axes from `axis` on, is true."""
-    return indexing.boolean_mask(convert(tensor), convert(mask), 0 if axis is None else _known_int(axis, "axis"), name)
+    return indexing.boolean_mask(convert(tensor), convert(mask), 0 if axis is None else known_int(axis, "axis"), name)
 
 
 def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:

@@ -1,0 +1,74 @@
+"""Sorting, and searching what is sorted."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tensorbrook.core import dtypes
+from tensorbrook.core.convert import convert
+from tensorbrook.core.tensor import Tensor
+from tensorbrook.lib.arrays import reverse
+from tensorbrook.lib.indexing import known_int
+from tensorbrook.ops import ranking, searching, shaping
+from tensorbrook.ops.families import shape_of
+from tensorbrook.ops.statics import product
+
+
+def _sorted(values: Any, axis: Any, direction: str, name: str | None) -> tuple[Tensor, Tensor]:
+    """The values in order, and the indices that they had. Equal values keep their order."""
+    if direction not in ("ASCENDING", "DESCENDING"):
+        raise ValueError(f"`direction` must be ASCENDING or DESCENDING, got {direction!r}")
+    values, axis = convert(values), known_int(axis, "axis")
+    if values.dims is not None and not -len(values.dims) <= axis < len(values.dims):
+        raise ValueError(f"`axis` must be an axis of shape {values.shape}, got {axis}")
+    if axis != -1 and axis + 1 != values.ndim:
+        if values.dims is None:
+            raise ValueError("Sorting along any axis but the last needs a known rank")
+        swap = list(range(len(values.dims)))
+        swap[axis], swap[-1] = swap[-1], swap[axis]
+        ordered, indices = _sorted(shaping.transpose(values, swap), -1, direction, name)
+        return shaping.transpose(ordered, swap), shaping.transpose(indices, swap)
+    length = shape_of(values)[-1]
+    if direction == "DESCENDING":
+        ordered, indices = ranking.top_k.results(values, length, name=name)
+        return ordered, indices
+    # Negating would overflow integers. Reversing both before and after keeps equal values in order.
+    ordered, indices = ranking.top_k.results(reverse(values, [-1]), length, name=name)
+    return reverse(ordered, [-1]), length - 1 - reverse(indices, [-1])
+
+
+def sort(values: Any, axis: Any = -1, direction: str = "ASCENDING", name: str | None = None) -> Tensor:
+    """`values` in order along an axis."""
+    return _sorted(values, axis, direction, name)[0]
+
+
+def argsort(
+    values: Any, axis: Any = -1, direction: str = "ASCENDING", stable: bool = False, name: str | None = None
+) -> Tensor:
+    """The indices that put `values` in order along an axis. The order is always stable."""
+    return _sorted(values, axis, direction, name)[1]
+
+
+def searchsorted(
+    sorted_sequence: Any, values: Any, side: str = "left", out_type: Any = dtypes.int32, name: str | None = None
+) -> Tensor:
+    """Where each value would go in its row of `sorted_sequence`: before its equals ("left") or after ("right")."""
+    if side not in ("left", "right"):
+        raise ValueError(f"`side` must be 'left' or 'right', got {side!r}")
+    sequence = convert(sorted_sequence)
+    values = convert(values, hint=sequence.dtype)
+    search = searching.lower_bound if side == "left" else searching.upper_bound
+    found = search(_as_matrix(sequence), _as_matrix(values), out_type=dtypes.as_dtype(out_type), name=name)
+    return shaping.reshape(found, shape_of(values))
+
+
+def _as_matrix(x: Tensor) -> Tensor:
+    if x.dims == ():
+        raise ValueError("`sorted_sequence` and `values` must have rank 1 or more, got a scalar")
+    shape = shape_of(x)
+    return shaping.reshape(x, [product(shape[:-1]), shape[-1]])
+
+
+def invert_permutation(x: Any, name: str | None = None) -> Tensor:
+    """The permutation `y` for which `y[x[i]]` is `i`."""
+    return shaping.invert_permutation(x, name=name)
