@@ -20,7 +20,7 @@ _INT32 = np.iinfo(np.int32)
 
 # For each kind of value, the kinds of dtype that may be asked for.
 _ACCEPTED = {
-    "bool": ("bool",),
+    "bool": ("bool", "int", "uint", "float"),
     "int": ("int", "uint", "float", "complex"),
     "uint": ("int", "uint", "float", "complex"),
     "float": ("float", "complex"),

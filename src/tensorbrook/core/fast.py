@@ -102,6 +102,24 @@ def binary(
     return function
 
 
+def call(op: Op, x: Tensor, *statics: Any, name: str | None = None, **attrs: Any) -> Tensor:
+    """`op(x, *statics, **attrs)`, for static operands that are ints or tuples of them, and with every attribute given.
+
+    The kernel must return an array of the right dtype by itself, and raise for whatever the shape rule refuses.
+    """
+    context = local.context
+    if type(x) is not EagerTensor or context.tracer is not None:
+        return op(x, *statics, name=name, **attrs)
+    result = EagerTensor()
+    try:
+        result.array = quiet().run(op.kernel, x.array, *statics, **attrs)
+    except (ValueError, IndexError, MemoryError, OperandError):
+        return op(x, *statics, name=name, **attrs)
+    for recorder in context.recorders:
+        recorder.record(op, (x, *statics), attrs, (result,))
+    return result
+
+
 def _as_eager(x: Any, y: Any, direct: frozenset[np.dtype[Any]]) -> tuple[Any, Any]:
     """Read variables, and give a Python number the dtype of the other operand."""
     if type(x) is not EagerTensor and isinstance(x, Operators) and not isinstance(x, Tensor):

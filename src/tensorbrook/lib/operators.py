@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorbrook.core import dtypes, fast, operators
+from tensorbrook.core.convert import convert
 from tensorbrook.core.op import Op
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.math import arithmetic, elementwise
+from tensorbrook.lib.math.casts import cast
 from tensorbrook.ops import comparison
 
 
@@ -30,6 +32,14 @@ def _by_dtype(for_bools: Callable[..., Tensor], for_integers: Callable[..., Tens
 
 def _reflected(function: fast.Binary) -> Callable[[Any, Any], Tensor]:
     return lambda y, x: function(x, y)
+
+
+def _round(x: Any, ndigits: int | None = None) -> Tensor:
+    if not ndigits or (x.dtype.is_integer and ndigits > 0):
+        return arithmetic.round_(x)
+    wide, scale = cast(x, dtypes.float64), 10.0 ** abs(ndigits)
+    rounded = arithmetic.round_(wide * scale) / scale if ndigits > 0 else arithmetic.round_(wide / scale) * scale
+    return convert(cast(rounded, x.dtype))
 
 
 _ARITHMETIC = {
@@ -54,6 +64,7 @@ operators.bind(
     **{f"r{name}": function for name, function in _SYMMETRIC.items()},
     neg=elementwise.negative,
     abs=arithmetic.abs_,
+    round=_round,
     invert=_by_dtype(elementwise.logical_not, elementwise.invert),
     lt=elementwise.less,
     le=elementwise.less_equal,

@@ -8,7 +8,7 @@ import operator
 import numpy as np
 
 from tensorbrook import prim
-from tensorbrook.core import dtypes, shapes
+from tensorbrook.core import dtypes, fast, shapes
 from tensorbrook.core.errors import OperandError
 from tensorbrook.core.op import Array, op
 from tensorbrook.core.shapes import TensorType
@@ -87,6 +87,14 @@ def lower_mul_no_nan(x: Value, y: Value) -> Value:
     return prim.select(prim.equal(y, 0), 0, x * y)
 
 
+_mul_no_nan = fast.binary(mul_no_nan)
+
+
+def chain(dy: Tensor, derivative: Tensor) -> Tensor:
+    """The chain rule, for a derivative with a pole: an element whose result is not used gets 0 there, not NaN."""
+    return _mul_no_nan(conjugated(derivative), dy)
+
+
 @elementwise("RealDiv", dtypes.INEXACT, primitive="divide")
 def real_div(x: Array, y: Array) -> Array:
     """x / y, element by element, for floating-point and complex types."""
@@ -153,7 +161,7 @@ def reciprocal(x: Array) -> Array:
 
 @reciprocal.gradient
 def reciprocal_gradient(dy: Tensor, result: Tensor) -> Tensor:
-    return -dy * conjugated(result * result)
+    return chain(dy, -(result * result))
 
 
 @reciprocal.lowering

@@ -37,7 +37,7 @@ def cast(x: Array, *, DstT: DType) -> Array:
         x = _truncated(np.where(high, x - _TOP_BIT, x), dtypes.int64) ^ np.where(high, -_TOP_BIT, 0)
     elif source.is_floating and DstT.is_integer:
         x = _truncated(x, _truncation_dtype(DstT))
-    return x.astype(DstT.numpy, copy=False)
+    return np.asarray(x, DstT.numpy)
 
 
 def _truncation_dtype(target: DType) -> DType:
@@ -133,7 +133,7 @@ def complex_abs_gradient(dy: Tensor, x: Tensor) -> Tensor:
 @_part("Angle")
 def angle(input: Array) -> Array:
     """The argument of each complex number, in radians."""
-    return np.arctan2(input.imag, input.real)
+    return np.asarray(np.angle(input))
 
 
 @angle.gradient

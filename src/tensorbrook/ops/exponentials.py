@@ -113,7 +113,7 @@ def tanh_gradient(dy: Tensor, result: Tensor) -> Tensor:
 @elementwise("TanhGrad", dtypes.INEXACT)
 def tanh_grad(y: Array, dy: Array) -> Array:
     """The gradient of tanh, from its result y."""
-    return np.multiply(dy, 1 - y * y)
+    return np.multiply(dy, np.subtract(1, y * y))
 
 
 _tanh_grad = fast.binary(tanh_grad)
@@ -137,7 +137,7 @@ def lower_tanh_grad(y: Value, dy: Value) -> Value:
 @elementwise("Sigmoid", dtypes.INEXACT)
 def sigmoid(x: Array) -> Array:
     """1 / (1 + exp(-x)), element by element."""
-    return np.divide(1, 1 + np.exp(-x))
+    return np.reciprocal(np.add(1, np.exp(-x)))
 
 
 @sigmoid.gradient
@@ -153,7 +153,7 @@ def lower_sigmoid(x: Value) -> Value:
 @elementwise("SigmoidGrad", dtypes.INEXACT)
 def sigmoid_grad(y: Array, dy: Array) -> Array:
     """The gradient of the sigmoid, from its result y."""
-    return np.multiply(dy * y, 1 - y)
+    return np.multiply(np.multiply(dy, y), np.subtract(1, y))
 
 
 _sigmoid_grad = fast.binary(sigmoid_grad)

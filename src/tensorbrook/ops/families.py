@@ -7,15 +7,18 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorbrook import prim
-from tensorbrook.core import shapes
-from tensorbrook.core.dtypes import DType
+from tensorbrook.core import fast, shapes
+from tensorbrook.core.dtypes import DType, float32, float64
 from tensorbrook.core.errors import OperandError
 from tensorbrook.core.late import late
-from tensorbrook.core.op import Op
+from tensorbrook.core.op import REGISTRY, Op
 from tensorbrook.core.shapes import Partial, Shape, TensorType
 from tensorbrook.core.tensor import Tensor
 
 Definition = Callable[[Callable[..., Any]], Op]
+
+_INT = frozenset({int})
+_UNWIDENED = frozenset({float32, float64})
 
 
 def elementwise(
@@ -69,6 +72,15 @@ def reduction(name: str, dtypes: frozenset[DType]) -> Definition:
     return define
 
 
+def reduce(op: Op, x: Tensor, axis: Any, keep_dims: bool = False, name: str | None = None) -> Tensor:
+    """Apply a reduction, by the eager shortcut where NumPy is as strict as the shape rule."""
+    axis = tuple(axis) if type(axis) is list else axis
+    is_plain = type(axis) is int or (type(axis) is tuple and _INT.issuperset(map(type, axis)))
+    if is_plain and x.dims and x.dtype in _UNWIDENED and x.dtype in op.dtypes:
+        return fast.call(op, x, axis, keep_dims=keep_dims, name=name)
+    return op(x, axis, keep_dims=keep_dims, name=name)
+
+
 def reduced_axes(axis: int | Shape, rank: int) -> Shape:
     """The axes of a reduction, counted from the front and sorted."""
     axes = sorted(shapes.normalize_axis(at, rank) for at in ((axis,) if isinstance(axis, int) else axis))
@@ -97,5 +109,6 @@ def sum_to_shape(gradient: Tensor, shape: Shape | Tensor) -> Tensor:
     if dims == shape:
         return gradient
     added = len(dims) - len(shape)
-    total = late.sum_(gradient, tuple(at for at, dim in enumerate(dims) if at < added or dim != shape[at - added]))
+    axes = tuple(at for at, dim in enumerate(dims) if at < added or dim != shape[at - added])
+    total = reduce(REGISTRY["Sum"], gradient, axes)
     return total if total.dims == shape else late.reshape(total, shape)

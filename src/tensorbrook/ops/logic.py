@@ -66,7 +66,7 @@ def _clamped_count(y: Value) -> Value:
 @elementwise("LeftShift", dtypes.INTEGERS)
 def left_shift(x: Array, y: Array) -> Array:
     """x << y, with y clamped to fewer bits than x has."""
-    return np.left_shift(x, y.clip(0, 8 * y.itemsize - 1))
+    return np.left_shift(x, np.minimum(np.maximum(y, 0), 8 * y.itemsize - 1))
 
 
 @left_shift.lowering
@@ -77,7 +77,7 @@ def lower_left_shift(x: Value, y: Value) -> Value:
 @elementwise("RightShift", dtypes.INTEGERS)
 def right_shift(x: Array, y: Array) -> Array:
     """x >> y, with y clamped to fewer bits than x has. A signed x keeps its sign."""
-    return np.right_shift(x, y.clip(0, 8 * y.itemsize - 1))
+    return np.right_shift(x, np.minimum(np.maximum(y, 0), 8 * y.itemsize - 1))
 
 
 @right_shift.lowering

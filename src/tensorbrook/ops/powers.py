@@ -13,6 +13,7 @@ from tensorbrook.core.graph import SymbolicTensor
 from tensorbrook.core.late import late
 from tensorbrook.core.op import Array
 from tensorbrook.core.tensor import EagerTensor, Tensor
+from tensorbrook.ops.arithmetic import chain, reciprocal
 from tensorbrook.ops.comparison import select
 from tensorbrook.ops.families import conjugated, elementwise
 from tensorbrook.prim import Value
@@ -39,7 +40,7 @@ def lower_square(x: Value) -> Value:
 @elementwise("SquaredDifference", dtypes.SIGNED)
 def squared_difference(x: Array, y: Array) -> Array:
     """The squared magnitude of x - y."""
-    difference = x - y
+    difference = np.subtract(x, y)
     return np.multiply(difference.conj(), difference)
 
 
@@ -66,7 +67,7 @@ def sqrt(x: Array) -> Array:
 
 @sqrt.gradient
 def sqrt_gradient(dy: Tensor, result: Tensor) -> Tensor:
-    return 0.5 * dy / conjugated(result)
+    return chain(dy, 0.5 * reciprocal(result))
 
 
 @elementwise("Rsqrt", dtypes.INEXACT)
@@ -77,8 +78,7 @@ def rsqrt(x: Array) -> Array:
 
 @rsqrt.gradient
 def rsqrt_gradient(dy: Tensor, result: Tensor) -> Tensor:
-    root = conjugated(result)
-    return (-0.5 * dy * root) * (root * root)
+    return chain(dy, -0.5 * result * result * result)
 
 
 @rsqrt.lowering
@@ -91,8 +91,11 @@ def pow_(x: Array, y: Array) -> Array:
     """x to the power y, element by element. An integer's exponent must not be negative."""
     if y.dtype.kind == "i" and x.size and (y < 0).any():
         raise OperandError(f"integers cannot be raised to negative powers, got an exponent of {y.min()}")
-    if y.ndim == 0 and y.item() == 3:  # common, and many times quicker than the general power
-        return np.multiply(x * x, x)
+    exponent = y.item() if y.ndim == 0 and y.dtype.kind == "f" else None
+    if exponent == 3:  # common, and many times quicker than the general power
+        return np.multiply(np.square(x), x)
+    if exponent == 0.5:  # NumPy takes the square root, which differs at -0 and -inf
+        return np.where(x == -math.inf, math.inf, np.abs(np.sqrt(x)))
     return np.power(x, y)
 
 

@@ -91,7 +91,7 @@ def top_k(input: Array, k: Static, *, sorted: bool = True, index_type: DType = d
 
 def _descending(x: Array) -> Array:
     """The stable order from largest to smallest. Sorting `-x` instead would fail for unsigned and lowest integers."""
-    return x.shape[-1] - 1 - np.argsort(x[..., ::-1], stable=True)[..., ::-1]
+    return np.asarray(x.shape[-1] - 1 - np.argsort(x[..., ::-1], stable=True)[..., ::-1])
 
 
 def _indices_of_largest(x: Array, k: int) -> Array:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 
@@ -61,26 +60,24 @@ def _aligned(reduced: Tensor, shape: Shape | Tensor, axis: Static, keep_dims: bo
 @reduction("Sum", dtypes.NUMBERS)
 def sum_(input: Array, axis: Static, *, keep_dims: bool = False) -> Array:
     """The sum along `axis`."""
-    total: Array
     if input.size > _LONGEST_RUN and input.dtype.kind in "fc" and _count(input.shape, axis) > _LONGEST_RUN:
         axes = reduced_axes(axis, input.ndim)
         total = _long_sum(input, axes)
         return np.expand_dims(total, axes) if keep_dims else total
-    total = np.add.reduce(input, axis, input.dtype, None, keep_dims)
-    return total
+    return np.asarray(np.add.reduce(input, axis, input.dtype, keepdims=keep_dims))
 
 
-def _long_sum(x: Array, axes: Shape) -> Any:
+def _long_sum(x: Array, axes: Shape) -> Array:
     """Sum as a tree. NumPy does so only along the axis that is innermost in memory, and drifts along the others."""
     if x.flags.c_contiguous and axes[0] == x.ndim - len(axes):
-        return np.add.reduce(x, axes)
+        return np.asarray(np.add.reduce(x, axes))
     x = np.moveaxis(x, axes, range(len(axes)))
     x = x.reshape(-1, *x.shape[len(axes) :])
     while len(x) > _FOLD:
         whole = len(x) - len(x) % _FOLD
         rest, x = x[whole:], np.add.reduce(x[:whole].reshape(_FOLD, -1, *x.shape[1:]))
         x[0] += np.add.reduce(rest)
-    return np.add.reduce(x)
+    return np.asarray(np.add.reduce(x))
 
 
 sum_.lowering(functools.partial(_lower, "add"))
@@ -96,9 +93,9 @@ def mean(input: Array, axis: Static, *, keep_dims: bool = False) -> Array:
     """The mean along `axis`. That of integers is summed in 64 bits, and rounded towards zero."""
     count = _count(input.shape, axis)
     if input.dtype.kind in "fc":
-        return np.divide(sum_.kernel(input, axis, keep_dims=keep_dims), count)
+        return np.asarray(sum_.kernel(input, axis, keep_dims=keep_dims) / count)
     total = input.sum(axis, np.uint64 if input.dtype.kind == "u" else np.int64, keepdims=keep_dims)
-    return np.floor_divide(total - np.fmod(total, count or 1), count or 1)
+    return np.asarray((total - np.fmod(total, count or 1)) // (count or 1))
 
 
 @mean.gradient
@@ -126,7 +123,7 @@ def lower_mean(input: Value, axis: Static, *, keep_dims: bool) -> Value:
 @reduction("Prod", dtypes.NUMBERS)
 def prod(input: Array, axis: Static, *, keep_dims: bool = False) -> Array:
     """The product along `axis`."""
-    return np.asarray(np.multiply.reduce(input, axis, input.dtype, None, keep_dims))
+    return np.asarray(np.multiply.reduce(input, axis, input.dtype, keepdims=keep_dims))
 
 
 prod.lowering(functools.partial(_lower, "multiply"))
@@ -147,14 +144,14 @@ def prod_gradient(dy: Tensor, input: Tensor, axis: Static, keep_dims: bool) -> T
 def max_(input: Array, axis: Static, *, keep_dims: bool = False) -> Array:
     """The largest element along `axis`, or NaN if there is one."""
     lowest = None if input.size else identity("maximum", dtypes.FROM_NUMPY[input.dtype])
-    return np.asarray(np.maximum.reduce(input, axis, None, None, keep_dims, lowest))
+    return np.asarray(np.maximum.reduce(input, axis, keepdims=keep_dims, initial=lowest))
 
 
 @reduction("Min", dtypes.REALS)
 def min_(input: Array, axis: Static, *, keep_dims: bool = False) -> Array:
     """The smallest element along `axis`, or NaN if there is one."""
     highest = None if input.size else identity("minimum", dtypes.FROM_NUMPY[input.dtype])
-    return np.asarray(np.minimum.reduce(input, axis, None, None, keep_dims, highest))
+    return np.asarray(np.minimum.reduce(input, axis, keepdims=keep_dims, initial=highest))
 
 
 max_.lowering(functools.partial(_lower, "maximum"))

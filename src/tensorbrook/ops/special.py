@@ -77,8 +77,8 @@ def lgamma_gradient(dy: Tensor, x: Tensor) -> Tensor:
 
 @elementwise("Digamma", dtypes.FLOATS)
 def digamma(x: Array) -> Array:
-    """The derivative of `lgamma`. It is NaN at the poles."""
-    return np.where(x == 0, math.nan, _scipy("digamma", x))
+    """The derivative of `lgamma`."""
+    return _scipy("digamma", x)
 
 
 @digamma.gradient

@@ -53,7 +53,7 @@ REAL = {
     "erfcinv": (special.erfcinv, 0.1, 1.9),
     "ndtri": (special.ndtri, 0.1, 0.9),
     "lgamma": (lambda x: special.gammaln(np.where(np.isinf(x), inf, x)), 0.5, 5),
-    "digamma": (lambda x: special.digamma(np.where(x == 0, nan, x)), 0.5, 5),
+    "digamma": (special.digamma, 0.5, 5),
 }
 BINARY = {
     "add": np.add,

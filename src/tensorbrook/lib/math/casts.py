@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorbrook.core import dtypes, errors
+from tensorbrook.core import dtypes, errors, fast
 from tensorbrook.core.convert import convert
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.indexed_slices import IndexedSlices
@@ -27,7 +27,7 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
         return x
     if x.dtype not in casts.CASTABLE or dtype not in casts.CASTABLE:
         raise errors.UnimplementedError(None, None, f"Cast: there is no cast from {x.dtype.name} to {dtype.name}")
-    return casts.cast(x, DstT=dtype, name=name)
+    return fast.call(casts.cast, x, DstT=dtype, name=name)
 
 
 def saturate_cast(value: Any, dtype: Any, name: str | None = None) -> Tensor:

@@ -10,7 +10,7 @@ from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.convert import convert
 from tensorbrook.core.indexed_slices import IndexedSlices
 from tensorbrook.core.tensor import Tensor
-from tensorbrook.lib.math.arithmetic import abs_, add_n, divide_no_nan
+from tensorbrook.lib.math.arithmetic import abs_, add_n
 from tensorbrook.lib.math.casts import cast, conj, real
 from tensorbrook.lib.math.elementwise import maximum, minimum, multiply, pow_, rsqrt, sqrt
 from tensorbrook.lib.math.reductions import reduce_max, reduce_sum
@@ -23,8 +23,7 @@ def _sum_of_squares(x: Tensor, axis: Any = None, keepdims: bool = False) -> Tens
 
 def _root(squares: Tensor, name: str | None = None) -> Tensor:
     """The square root, with a gradient of 0 at 0, so that the norm of zeros does not train into NaN."""
-    is_zero = squares == 0
-    return select(is_zero, 0, sqrt(select(is_zero, 1, squares)), name=name)
+    return select(squares == 0, 0, sqrt(squares), name=name)
 
 
 def _values(t: Any) -> Tensor:
@@ -98,8 +97,12 @@ def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: str | 
 def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Tensor | IndexedSlices:
     """`t`, scaled down where its Euclidean norm along `axes` is above `clip_norm`."""
     values = _values(t)
-    divisor = maximum(reduce_euclidean_norm(values, axes, keepdims=True), clip_norm)
-    return _with_values(t, _shaped_like(values, multiply(values, divide_no_nan(clip_norm, divisor), name)))
+    scale = _scale_to_fit(reduce_euclidean_norm(values, axes, keepdims=True), clip_norm)
+    return _with_values(t, _shaped_like(values, multiply(values, scale, name)))
+
+
+def _scale_to_fit(size: Tensor, limit: Any) -> Tensor:
+    return select(size < limit, 1, limit / maximum(size, limit))
 
 
 def _shaped_like(values: Tensor, clipped: Tensor) -> Tensor:
@@ -118,5 +121,5 @@ def clip_by_global_norm(
     if not isinstance(t_list, Sequence) or isinstance(t_list, str):
         raise TypeError(f"t_list must be a sequence of tensors, got {type(t_list).__name__}")
     total = global_norm(t_list, name) if use_norm is None else convert(use_norm)
-    scale = select(total > clip_norm, clip_norm / maximum(total, clip_norm), 1) + (total - total)
+    scale = _scale_to_fit(total, clip_norm) + (total - total)
     return [None if t is None else _with_values(t, _values(t) * cast(scale, _values(t).dtype)) for t in t_list], total

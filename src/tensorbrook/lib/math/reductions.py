@@ -13,7 +13,7 @@ from tensorbrook.lib.math.casts import cast, real
 from tensorbrook.lib.math.elementwise import exp, is_finite, log, sqrt, squared_difference
 from tensorbrook.ops import reductions
 from tensorbrook.ops.comparison import select
-from tensorbrook.ops.families import shape_of
+from tensorbrook.ops.families import reduce, shape_of
 
 
 def _reduce(op: Op, input_tensor: Any, axis: Any, keepdims: bool | None, name: str | None) -> Tensor:
@@ -24,7 +24,7 @@ def _reduce(op: Op, input_tensor: Any, axis: Any, keepdims: bool | None, name: s
             total = op(late.reshape(x, (-1,)), 0, name=name)
             return late.reshape(total, late.ones_like(late.shape(x))) if keepdims else total
         axis = tuple(range(len(dims)))
-    return op(x, axis, keep_dims=bool(keepdims), name=name)
+    return reduce(op, x, axis, bool(keepdims), name)
 
 
 def reduce_sum(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Tensor:
