@@ -1,6 +1,10 @@
 """`tf.math`."""
 
+from tensorbrook.lib.activations import log_softmax as log_softmax
+from tensorbrook.lib.activations import softmax as softmax
+from tensorbrook.lib.activations import softsign as softsign
 from tensorbrook.lib.indexing import unsorted_segment_sum as unsorted_segment_sum
+from tensorbrook.lib.losses import in_top_k as in_top_k
 from tensorbrook.lib.math import arithmetic as _arithmetic
 from tensorbrook.lib.math import elementwise as _elementwise
 from tensorbrook.lib.math.arithmetic import accumulate_n as accumulate_n

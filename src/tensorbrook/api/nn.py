@@ -20,6 +20,12 @@ from tensorbrook.lib.losses import sigmoid_cross_entropy_with_logits as sigmoid_
 from tensorbrook.lib.losses import softmax_cross_entropy_with_logits as softmax_cross_entropy_with_logits
 from tensorbrook.lib.losses import sparse_softmax_cross_entropy_with_logits as sparse_softmax_cross_entropy_with_logits
 from tensorbrook.lib.losses import weighted_cross_entropy_with_logits as weighted_cross_entropy_with_logits
+from tensorbrook.lib.math.arithmetic import softplus as softplus
+from tensorbrook.lib.math.elementwise import sigmoid as sigmoid
+from tensorbrook.lib.math.elementwise import tanh as tanh
+from tensorbrook.lib.math.norms import l2_normalize as l2_normalize
+from tensorbrook.lib.math.ordering import top_k as top_k
+from tensorbrook.lib.math.reductions import zero_fraction as zero_fraction
 from tensorbrook.lib.spatial import avg_pool as avg_pool
 from tensorbrook.lib.spatial import avg_pool1d as avg_pool1d
 from tensorbrook.lib.spatial import avg_pool2d as avg_pool2d
