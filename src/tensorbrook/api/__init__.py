@@ -2,12 +2,14 @@
 
 from tensorbrook.api import bitwise as bitwise
 from tensorbrook.api import config as config
+from tensorbrook.api import debugging as debugging
 from tensorbrook.api import dtypes as dtypes
 from tensorbrook.api import errors as errors
 from tensorbrook.api import linalg as linalg
 from tensorbrook.api import math as math
 from tensorbrook.api import nest as nest
 from tensorbrook.api import nn as nn
+from tensorbrook.api import random as random
 from tensorbrook.api.dtypes import DType as DType
 from tensorbrook.api.dtypes import as_dtype as as_dtype
 from tensorbrook.api.dtypes import bfloat16 as bfloat16
@@ -95,6 +97,7 @@ from tensorbrook.core.spec import TensorSpec as TensorSpec
 from tensorbrook.core.spec import TypeSpec as TypeSpec
 from tensorbrook.core.tensor import Tensor as Tensor
 from tensorbrook.core.tensor_shape import TensorShape as TensorShape
+from tensorbrook.function.function import function as function
 from tensorbrook.lib import operators as _operators  # noqa: F401 (importing it binds them)
 from tensorbrook.lib.arrays import broadcast_dynamic_shape as broadcast_dynamic_shape
 from tensorbrook.lib.arrays import broadcast_static_shape as broadcast_static_shape
@@ -131,10 +134,15 @@ from tensorbrook.lib.creation import meshgrid as meshgrid
 from tensorbrook.lib.creation import one_hot as one_hot
 from tensorbrook.lib.creation import ones as ones
 from tensorbrook.lib.creation import ones_like as ones_like
-from tensorbrook.lib.creation import range_ as range
+from tensorbrook.lib.creation import range_ as _range
 from tensorbrook.lib.creation import sequence_mask as sequence_mask
 from tensorbrook.lib.creation import zeros as zeros
 from tensorbrook.lib.creation import zeros_like as zeros_like
+from tensorbrook.lib.debugging import Assert as Assert
+from tensorbrook.lib.debugging import assert_equal as assert_equal
+from tensorbrook.lib.debugging import assert_greater as assert_greater
+from tensorbrook.lib.debugging import assert_less as assert_less
+from tensorbrook.lib.debugging import assert_rank as assert_rank
 from tensorbrook.lib.devices import device as device
 from tensorbrook.lib.einsum import einsum as einsum
 from tensorbrook.lib.einsum import tensordot as tensordot
@@ -142,7 +150,7 @@ from tensorbrook.lib.indexing import boolean_mask as boolean_mask
 from tensorbrook.lib.indexing import gather as gather
 from tensorbrook.lib.indexing import gather_nd as gather_nd
 from tensorbrook.lib.indexing import scatter_nd as scatter_nd
-from tensorbrook.lib.indexing import slice_ as slice
+from tensorbrook.lib.indexing import slice_ as _slice
 from tensorbrook.lib.indexing import strided_slice as strided_slice
 from tensorbrook.lib.indexing import tensor_scatter_nd_add as tensor_scatter_nd_add
 from tensorbrook.lib.indexing import tensor_scatter_nd_max as tensor_scatter_nd_max
@@ -150,6 +158,11 @@ from tensorbrook.lib.indexing import tensor_scatter_nd_min as tensor_scatter_nd_
 from tensorbrook.lib.indexing import tensor_scatter_nd_sub as tensor_scatter_nd_sub
 from tensorbrook.lib.indexing import tensor_scatter_nd_update as tensor_scatter_nd_update
 from tensorbrook.lib.indexing import where as where
+from tensorbrook.lib.initializers import constant_initializer as constant_initializer
+from tensorbrook.lib.initializers import ones_initializer as ones_initializer
+from tensorbrook.lib.initializers import random_normal_initializer as random_normal_initializer
+from tensorbrook.lib.initializers import random_uniform_initializer as random_uniform_initializer
+from tensorbrook.lib.initializers import zeros_initializer as zeros_initializer
 from tensorbrook.lib.math.elementwise import realdiv as realdiv
 from tensorbrook.lib.math.elementwise import truncatediv as truncatediv
 from tensorbrook.lib.math.elementwise import truncatemod as truncatemod
@@ -172,3 +185,4 @@ from tensorbrook.variables import VariableAggregation as VariableAggregation
 from tensorbrook.variables import VariableSynchronization as VariableSynchronization
 
 newaxis = None
+range, slice = _range, _slice

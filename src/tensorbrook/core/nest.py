@@ -120,6 +120,18 @@ def is_nested(seq: Any) -> bool:
     return _plain_kind(type(seq)) is not None
 
 
+def children(value: Any) -> list[tuple[Any, Any]]:
+    """The key and value of each item in one container."""
+    kind = _plain_kind(type(value))
+    return list(zip(kind.keys(value), kind.children(value), strict=True)) if kind else []
+
+
+def with_children(like: Any, values: list[Any]) -> Any:
+    """A container like `like`, of other items."""
+    kind = _plain_kind(type(like))
+    return kind.rebuild(like, values) if kind else like
+
+
 def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     """Return the leaves of `structure`, depth first, taking a mapping's values in the order of its sorted keys."""
     leaves: list[Any] = []

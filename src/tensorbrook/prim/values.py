@@ -64,6 +64,11 @@ class Value:
         return len(self.shape)
 
     @property
+    def is_free(self) -> bool:
+        """Whether any kernel can make the elements from their positions alone."""
+        return isinstance(self, Literal | Iota)
+
+    @property
     def parameters(self) -> tuple[Any, ...]:
         """The fields that a subclass adds. With the kind, dtype, size and operands, they determine the value."""
         return tuple(getattr(self, name) for name in self.__match_args__[3:])

@@ -125,6 +125,10 @@ class GraphBuilder:
         """Note that the traced code made a variable."""
         self.created_variables.append(variable)
 
+    def owns(self, tensor: Tensor) -> bool:
+        """Whether `tensor` was made in this graph."""
+        return isinstance(tensor, SymbolicTensor) and tensor.node.owner is self
+
     def _descends_from(self, owner: object) -> bool:
         return self.parent is not None and (self.parent is owner or self.parent._descends_from(owner))
 

@@ -1,0 +1,6 @@
+"""`tf.config.threading`."""
+
+from tensorbrook.lib.threading import get_inter_op_parallelism_threads as get_inter_op_parallelism_threads
+from tensorbrook.lib.threading import get_intra_op_parallelism_threads as get_intra_op_parallelism_threads
+from tensorbrook.lib.threading import set_inter_op_parallelism_threads as set_inter_op_parallelism_threads
+from tensorbrook.lib.threading import set_intra_op_parallelism_threads as set_intra_op_parallelism_threads

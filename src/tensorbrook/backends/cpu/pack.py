@@ -1,0 +1,87 @@
+"""Copying a contraction's operand into panels, which its inner loop then reads straight through."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tensorbrook.backends.cpu.elements import in_memory
+from tensorbrook.backends.cpu.ir import Index, Reg
+from tensorbrook.backends.cpu.target import Target
+from tensorbrook.backends.cpu.task import Task, TaskWriter, ceil_div, digits_of, item_count, terms_of
+from tensorbrook.compiler.kernels import Buffer
+from tensorbrook.prim.layout import Layout
+
+_DEPTH = 16  # steps of the sum to a unit of work
+_ACROSS = 512  # and elements across them
+
+
+class Operand(NamedTuple):
+    """One side of a contraction: where it is, and its offset as a sum over three kinds of axis."""
+
+    buffer: Buffer
+    offset: int
+    batch: Layout
+    free: Layout  # the rows of the left operand, or the columns of the right
+    summed: Layout
+
+
+def packed(source: Operand, width: int, target: Target) -> tuple[Operand, Task]:
+    """`source` as `[batch, panel, summed, width]`, and the task that puts it so. It must have one free axis."""
+    ((count, across),), depth = source.free.axes, source.summed.size
+    panels, dtype = ceil_div(count, width), source.buffer.dtype
+    buffer = Buffer(dtype, source.batch.size * panels * depth * width)
+    summed = source.summed.coalesced()
+    outer, (length, along) = Layout.of(summed.axes[:-1]), summed.axes[-1]
+    side = min(target.lanes(dtype), 8)
+    transposes = along == 1 and across != 1 and length >= side
+    group = max(1, (4 * side if transposes else _ACROSS) // width)
+    piece = _ACROSS if transposes else _DEPTH
+    grid = source.batch.size, outer.size, ceil_div(length, piece), ceil_div(panels, group)
+    units = grid[0] * grid[1] * grid[2] * grid[3]
+    per_item = ceil_div(units, item_count(buffer.size / 2))
+    f = TaskWriter(target, ceil_div(units, per_item))
+    element = in_memory(dtype)
+
+    def copy(origin: Reg, destination: Reg, start: Index, stop: Index, lanes: int) -> None:
+        if not transposes:
+            for k in f.loop(start, stop):
+                x = f.load(f.offset(origin, element, k * along), element, lanes, across)
+                f.store(f.offset(destination, element, k * width), f.widened(x, lanes))
+            return
+        for step in f.loop(start, stop, side):
+            k = f.least(step, length - side) if length % side else step  # the last square overlaps the one before
+            for first in range(0, lanes, side):
+                lines = range(first, min(first + side, lanes))
+                vectors = [f.load(f.offset(origin, element, k, line * across), element, side) for line in lines]
+                for row, x in enumerate(_transposed(vectors)):
+                    f.store(f.offset(destination, element, k * width, row * width + first), x)
+
+    for unit in f.loop(*f.span(f.item, per_item, units)):
+        batch, line, block, panel_block = digits_of(unit, grid)
+        start, stop = f.span(block, piece, length)
+        for panel in f.loop(*f.span(panel_block, group, panels)):
+            terms = *terms_of(source.batch, batch), *terms_of(outer, line), panel * (width * across)
+            origin = f.address(source.buffer, source.offset, *terms)
+            destination = f.address(buffer, 0, ((batch * panels + panel) * depth + line * length) * width)
+            for lanes in f.widths(panel, width, count):
+                copy(origin, destination, start, stop, lanes)
+    batch_layout = Layout((source.batch.size,), (panels * depth * width,))
+    summed = Layout(source.summed.shape, tuple(step * width for step in Layout.dense(source.summed.shape).strides))
+    return Operand(buffer, 0, batch_layout, Layout((panels, width), (depth * width, 1)), summed), f.finish()
+
+
+def _transposed(lines: Sequence[Reg]) -> list[Reg]:
+    """Vectors that hold lane 0 of every line, lane 1 of every line, and so on.
+
+    Each round swaps one bit of the line number with that bit of the lane number, which needs only cheap shuffles.
+    """
+    f, side = lines[0].f, lines[0].lanes
+    square = [*lines, *[lines[-1]] * (side - len(lines))]
+    bit = 1
+    while bit < side:
+        low = [side + lane - bit if lane & bit else lane for lane in range(side)]
+        high = [side + lane if lane & bit else lane + bit for lane in range(side)]
+        square = [f.shuffle(square[i & ~bit], square[i | bit], high if i & bit else low) for i in range(side)]
+        bit *= 2
+    return square if len(lines) == side else [f.shuffle(x, x, range(len(lines))) for x in square]

@@ -1,0 +1,92 @@
+"""The Python side of `pool.ll`: starting its workers, and the memory that native calls share."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import threading
+from ctypes import PYFUNCTYPE, c_int, c_int64, c_size_t, c_void_p, py_object, pythonapi
+from importlib import resources
+from typing import Any
+
+import numpy as np
+
+from tensorbrook.backends.cpu import jit
+from tensorbrook.backends.cpu.task import SCRATCH_BYTES
+from tensorbrook.backends.cpu.threads import thread_count
+from tensorbrook.core.storage import CACHE_LINE, aligned_empty
+
+_new_lock = PYFUNCTYPE(c_void_p)(("PyThread_allocate_lock", pythonapi))
+_acquire = PYFUNCTYPE(c_int, c_void_p, c_int)(("PyThread_acquire_lock", pythonapi))
+_start_thread = PYFUNCTYPE(c_int64, c_void_p, c_void_p)(("PyThread_start_new_thread", pythonapi))
+_allocate = PYFUNCTYPE(c_void_p, c_size_t, c_size_t)(("PyMem_RawCalloc", pythonapi))
+
+_PYTHON_SYMBOLS = (
+    "PyThread_acquire_lock",
+    "PyThread_release_lock",
+    "PyThread_get_thread_native_id",
+    "PyList_GetItem",
+    "PyObject_GetBuffer",
+    "PyBuffer_Release",
+    "PyEval_SaveThread",
+    "PyEval_RestoreThread",
+)
+
+
+class Pool:
+    """Runs one native call at a time, so all calls share one arena."""
+
+    def __init__(self) -> None:
+        present = {"x86": jit.host_target().is_x86, "linux": sys.platform == "linux"}
+        absent = tuple(f"; only {name}" for name, is_present in present.items() if not is_present)
+        lines = resources.files(__package__).joinpath("pool.ll").read_text().splitlines()
+        self._code = "\n".join(line for line in lines if not line.endswith(absent))
+        self._scratch = _never_freed(SCRATCH_BYTES)
+        self._arena = np.empty(0, np.uint8)
+        self._start_afresh()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._start_afresh)  # the workers are gone, perhaps in mid-task
+
+    def _start_afresh(self) -> None:
+        imports = {name: ctypes.cast(pythonapi[name], c_void_p).value or 0 for name in _PYTHON_SYMBOLS}
+        call, self._work, status, wanted, workers = jit.link(
+            self._code, ["call", "work", "status", "wanted", "workers"], imports
+        )
+        self._call = PYFUNCTYPE(c_int64, c_void_p, py_object, c_void_p)(call)
+        self._status = (c_int64 * 1).from_address(status)
+        self._wanted, self._table = c_int64.from_address(wanted), c_void_p.from_address(workers)
+        self._workers: list[int] = []
+        self._threads = 1
+        self._turn = threading.RLock()  # re-entrant, for a signal handler
+
+    def run(self, plan: int, arrays: list[Any], arena_size: int) -> bool:
+        """Run a plan on `arrays`, the arena and the status word, and say whether every check passed.
+
+        Raises ValueError, with nothing run, if an array is not contiguous.
+        """
+        with self._turn:
+            if self._arena.size < arena_size:
+                self._arena = aligned_empty((arena_size,), self._arena.dtype)
+            if self._threads != thread_count():
+                self._resize(thread_count())
+            return not self._call(plan, [*arrays, self._arena, self._status], self._scratch)
+
+    def _resize(self, threads: int) -> None:
+        while len(self._workers) < threads - 1:
+            worker, alarm = _never_freed(CACHE_LINE), _new_lock()
+            _acquire(alarm, 1)
+            (c_int64 * 4).from_address(worker)[:] = 0, alarm, _never_freed(SCRATCH_BYTES), len(self._workers)
+            _start_thread(self._work, worker)  # if the system refuses, the others take its share
+            self._workers.append(worker)
+        self._table.value = table = _never_freed(8 * len(self._workers))
+        (c_int64 * len(self._workers)).from_address(table)[:] = self._workers
+        self._wanted.value, self._threads = threads - 1, threads
+
+
+def _never_freed(size: int) -> int:
+    """Aligned, zeroed memory that a worker can still use while Python exits."""
+    address: int | None = _allocate(size + CACHE_LINE, 1)
+    if address is None:
+        raise MemoryError("There is no memory for another thread")
+    return address + -address % CACHE_LINE

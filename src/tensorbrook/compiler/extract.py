@@ -1,0 +1,106 @@
+"""Write each group as a kernel, with explicit loads and stores. Every stored value gets a buffer of its own."""
+
+from __future__ import annotations
+
+from tensorbrook.compiler.fuse import IN_REGISTERS, Group, from_memory, lined_up
+from tensorbrook.compiler.kernels import Buffer, Kernel, Load, Role, Spread, Store, StoreRows, StoreTotals
+from tensorbrook.compiler.loops import LoopProgram
+from tensorbrook.prim.layout import Layout
+from tensorbrook.prim.values import (
+    Accumulate,
+    Assemble,
+    Check,
+    Constant,
+    Input,
+    Place,
+    Scatter,
+    Take,
+    Value,
+    View,
+)
+
+
+class Buffers(dict[Value, Buffer]):
+    """The buffer of each value that is in memory, made on first use."""
+
+    def __missing__(self, value: Value) -> Buffer:
+        if isinstance(value, Input):
+            buffer = Buffer(value.dtype, value.size, Role.INPUT, value.index)
+        elif isinstance(value, Constant):
+            buffer = Buffer(value.dtype, value.size, Role.CONSTANT, len(self), value.array)
+        else:
+            buffer = Buffer(value.dtype, value.size, Role.TEMPORARY, len(self))
+        self[value] = buffer
+        return buffer
+
+
+def extract(program: LoopProgram, group_of: dict[Value, Group], stored: set[Value]) -> tuple[list[Kernel], Buffers]:
+    """The kernels, in the order that their groups were started, and the buffers."""
+    buffers, kernels = Buffers(), []
+    destinations: dict[Value, list[Buffer]] = {}
+    for value in program.values():
+        if isinstance(value, Assemble):
+            for place in value.operands:
+                destinations.setdefault(place, []).append(buffers[value])
+    for group in sorted(set(group_of.values()), key=lambda group: group.index):
+        body = _Body(group, group_of, stored, buffers)
+        effects = [effect for member in group.members for effect in body.effects(member, destinations)]
+        if effects and group.size:
+            origins = dict.fromkeys(program.origins[x] for x in body.computed if x in program.origins)
+            kernels.append(Kernel(group.size, group.width, effects, list(origins)))
+    return kernels, buffers
+
+
+class _Body:
+    def __init__(self, group: Group, group_of: dict[Value, Group], stored: set[Value], buffers: Buffers) -> None:
+        self.group, self.group_of, self.stored, self.buffers = group, group_of, stored, buffers
+        self.translated: dict[Value, Value] = {}
+        self.computed: list[Value] = []
+
+    def effects(self, member: Value, destinations: dict[Value, list[Buffer]]) -> list[Value]:
+        dtype, shape = member.dtype, member.shape
+        if isinstance(member, IN_REGISTERS):
+            if member not in self.stored:
+                return []
+            return [Store(dtype, shape, (self.translate(member),), self.buffers[member], _whole(member))]
+        self.computed.append(member)
+        if isinstance(member, Scatter):
+            operands = tuple(map(self.load, member.operands[1:]))
+            return [StoreRows(dtype, operands[1].shape, operands, self.buffers[member], member.function, member.width)]
+        x = self.translate(member.operands[0])
+        if isinstance(member, Accumulate):
+            return [StoreTotals(dtype, x.shape, (x,), self.buffers[member], member.function, member.layout)]
+        if isinstance(member, Place):
+            return [Store(dtype, shape, (x,), buffer, member.layout) for buffer in destinations[member]]
+        assert isinstance(member, Check)
+        return [member.with_operands([x])]
+
+    def translate(self, value: Value) -> Value:
+        if value not in self.translated:
+            self.translated[value] = self.compute(value) if self.is_computed_here(value) else self.load(value)
+        return self.translated[value]
+
+    def is_computed_here(self, value: Value) -> bool:
+        if isinstance(value, View):
+            source = value.operands[0]
+            return self.group.spreads(value) and self.group_of.get(source) is self.group
+        return isinstance(value, IN_REGISTERS) and (self.group_of[value] is self.group or value not in self.stored)
+
+    def compute(self, value: Value) -> Value:
+        operands = tuple([self.translate(x) for x in lined_up(value)])
+        if isinstance(value, View):
+            return Spread(value.dtype, value.shape, operands)
+        self.computed.append(value)
+        if isinstance(value, Take):
+            return Load(value.dtype, value.shape, operands, self.buffers[value.operands[0]], value.layout)
+        return value.with_operands([*map(self.load, from_memory(value)), *operands])
+
+    def load(self, value: Value) -> Value:
+        if value.is_free:
+            return value
+        source, layout = (value.operands[0], value.layout) if isinstance(value, View) else (value, _whole(value))
+        return Load(value.dtype, value.shape, (), self.buffers[source], layout)
+
+
+def _whole(value: Value) -> Layout:
+    return Layout.dense((value.size,)).coalesced()

@@ -1,0 +1,37 @@
+"""Descriptions of how a graph runs, for `explain()`."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from typing import NamedTuple
+
+from tensorbrook.compiler.kernels import Kernel
+from tensorbrook.core.graph import Node
+
+
+class Step(NamedTuple):
+    """One native call, or a stretch of ops that run on NumPy."""
+
+    is_native: bool
+    summary: str
+    details: tuple[str, ...] = ()
+
+
+class Report(NamedTuple):
+    """The steps of one call. `shapes` gives those of the arguments whose shapes the trace left open."""
+
+    shapes: str
+    steps: tuple[Step, ...]
+
+
+def describe_kernel(kernel: Kernel) -> str:
+    """The ops that were fused into a kernel, and the line of the first."""
+    counts = Counter(node.op.name for node in kernel.origins)
+    ops = ", ".join(name if count == 1 else f"{name} x{count}" for name, count in counts.items())
+    return f"{ops or 'copy'} over {kernel.size}{line_of(kernel.origins[0]) if kernel.origins else ''}"
+
+
+def line_of(node: Node) -> str:
+    """Where the user's code made `node`, in brackets."""
+    return f" ({os.path.basename(node.location.file)}:{node.location.line})" if node.location else ""  # noqa: PTH119

@@ -1,0 +1,168 @@
+"""Running a graph in the best way for each set of argument shapes, compiling when that is worth it."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, Protocol
+
+from tensorbrook.compiler.kernels import KernelProgram
+from tensorbrook.compiler.lower import NotLowered
+from tensorbrook.compiler.partition import Placement, partition
+from tensorbrook.compiler.pipeline import to_kernels
+from tensorbrook.compiler.report import Report, Step, line_of
+from tensorbrook.compiler.specialize import specialize
+from tensorbrook.core import dtypes, shapes
+from tensorbrook.core.dtypes import DType
+from tensorbrook.core.graph import Graph, Node
+from tensorbrook.core.tensor import type_of
+from tensorbrook.ops.sources import const
+from tensorbrook.trace.executor import Executor
+
+MOST_VARIANTS = 64  # compiled for one function
+_MOST_SIGHTINGS = 4096
+
+
+class NativeCall(Protocol):
+    """A compiled graph."""
+
+    def __call__(self, arrays: Sequence[Any]) -> list[Any] | None:
+        """The outputs; or None, with no variable changed, if a check failed."""
+
+    def describe(self) -> Step:
+        """What it consists of."""
+
+
+class Backend(Protocol):
+    """A device's code generator."""
+
+    @property
+    def dtypes(self) -> frozenset[DType]:
+        """The dtypes that its kernels handle."""
+
+    def build(self, graph: Graph, program: KernelProgram) -> NativeCall:
+        """Machine code for `program`, which was compiled from `graph`."""
+
+
+class Policy:
+    """When to compile: the first shapes at once, and later ones when they recur, ever more reluctantly.
+
+    It counts calls and never reads a clock, so a run repeats exactly. All traces of one function share one policy.
+    """
+
+    def __init__(self, *, first_at_once: bool = True, most: int = MOST_VARIANTS) -> None:
+        self._first_at_once, self._most = first_at_once, most
+        self._compiled = 0
+        self._sightings: Counter[Hashable] = Counter()
+
+    def admits(self, variant: Hashable) -> bool:
+        """Count a call of `variant`, and say whether to compile it now."""
+        if self._compiled >= self._most or os.environ.get("TENSORBROOK_COMPILE") == "0":
+            return False
+        if len(self._sightings) >= _MOST_SIGHTINGS:
+            self._sightings.clear()
+        self._sightings[variant] += 1
+        needed = 1 if self._first_at_once and not self._compiled else 2 + self._compiled * 16 // self._most
+        if self._sightings[variant] < needed:
+            return False
+        self._compiled += 1
+        return True
+
+
+class Runner:
+    """A graph, with its compiled variants."""
+
+    def __init__(self, graph: Graph, backend: Backend, policy: Policy) -> None:
+        self.graph, self._backend, self._policy = graph, backend, policy
+        self._varying = [i for i, x in enumerate(graph.inputs) if not shapes.is_known(x.dims)]
+        self._handles = [i for i, x in enumerate(graph.inputs) if x.dtype is dtypes.resource]
+        self._variants: dict[Hashable, tuple[str, NativeCall | _Regions]] = {}
+        self._executor: Executor | None = None
+        self._uncompiled_calls = 0
+
+    def __call__(self, arrays: Sequence[Any]) -> list[Any]:
+        """The graph's outputs."""
+        key: Hashable = tuple([arrays[i].shape for i in self._varying])
+        if len({arrays[i] for i in self._handles}) < len(self._handles):
+            key = key, tuple(self._aliases(arrays))
+        variant = self._variants.get(key) or self._compile(key, arrays)
+        outputs = variant and variant[1](arrays)
+        if outputs is None:
+            # A failed native call has changed nothing, so the kernels can now find the fault, and explain it.
+            self._uncompiled_calls += variant is None
+            self._executor = self._executor or Executor(self.graph)
+            return self._executor(arrays)
+        return outputs  # type: ignore[return-value]
+
+    def _aliases(self, arrays: Sequence[Any]) -> list[int]:
+        first = {arrays[i]: i for i in reversed(self._handles)}
+        return [first[array] if i in self._handles else i for i, array in enumerate(arrays)]
+
+    def _compile(self, key: Hashable, arrays: Sequence[Any]) -> tuple[str, NativeCall | _Regions] | None:
+        with _compiling:
+            if key not in self._variants and self._policy.admits((id(self), key)):
+                types = list(map(type_of, arrays))
+                try:
+                    graph = specialize(self.graph, types, self._aliases(arrays))
+                except (ValueError, TypeError):
+                    return None  # The shapes are wrong. The executor says so, after the effects that come first.
+                label = ", ".join(str(types[i]) for i in self._varying)
+                self._variants[key] = label, self._build(graph)
+            return self._variants.get(key)
+
+    def _build(self, graph: Graph) -> NativeCall | _Regions:
+        try:
+            return self._backend.build(graph, to_kernels(graph, self._backend.dtypes))
+        except NotLowered as refusal:
+            return _Regions(graph, refusal.reasons, self._backend)
+
+    def reports(self) -> Iterator[Report]:
+        """What runs where, for each variant."""
+        for label, variant in list(self._variants.values()):
+            yield Report(label, tuple(variant.steps()) if isinstance(variant, _Regions) else (variant.describe(),))
+        if self._uncompiled_calls:
+            calls = f"{self._uncompiled_calls} call{'s' * (self._uncompiled_calls > 1)}"
+            yield Report("", (Step(False, f"{calls} before compiling, or with the compiler off"),))
+
+
+class _Regions:
+    """A specialised graph that takes several steps, some of them on the host."""
+
+    def __init__(self, graph: Graph, reasons: dict[Node, str], backend: Backend) -> None:
+        self._graph, self._reasons = graph, reasons
+        self._constants = {id(x): x.known for x in graph.outputs if x.node.op is const}
+        self._regions = [
+            (region, Executor(region) if placement is Placement.HOST else Runner(region, backend, Policy()))
+            for placement, region in partition(graph, reasons)
+        ]
+        last_use = {id(x): step for step, (region, _) in enumerate(self._regions) for x in region.inputs}
+        self._dead: list[list[int]] = [[] for _ in self._regions]
+        for tensor in last_use.keys() - set(map(id, graph.outputs)):
+            self._dead[last_use[tensor]].append(tensor)
+
+    def __call__(self, arrays: Sequence[Any]) -> list[Any]:
+        values = self._constants | dict(zip(map(id, self._graph.inputs), arrays, strict=True))
+        for (region, run), dead in zip(self._regions, self._dead, strict=True):
+            values.update(zip(map(id, region.outputs), run([values[id(x)] for x in region.inputs]), strict=True))
+            for tensor in dead:
+                del values[tensor]
+        return [values[id(x)] for x in self._graph.outputs]
+
+    def steps(self) -> Iterator[Step]:
+        for region, run in self._regions:
+            if isinstance(run, Runner):
+                yield from next(run.reports(), Report("", ())).steps
+            else:
+                nodes = [node for node in region.nodes if node in self._reasons]
+                details = (f"{node.op.name}, since {self._reasons[node]}{line_of(node)}" for node in nodes)
+                yield Step(False, f"{len(nodes)} op{'s' * (len(nodes) != 1)}", tuple(details))
+
+
+# One compilation at a time, and none under way when the process forks: LLVM's own locks would stay held in the child.
+_compiling = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
+    )
