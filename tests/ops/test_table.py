@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tensorbrook as tf
-from tensorbrook.core import shapes
+from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.op import REGISTRY
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.trace.builder import GraphBuilder
@@ -105,11 +105,23 @@ def test_traced_graph_agrees_with_eager_on_partial_shapes(example):
     function = with_gradient(example)
     want = function(*tensors(example.inputs))
     for knowledge in list(KNOWLEDGE)[list(KNOWLEDGE).index(example.needs) :]:
-        _, graph = trace(function, example, knowledge)
-        assert_same(Executor(graph)([x.array for x in tensors(example.inputs)]), want, example.tolerance)
+        builder, graph = trace(function, example, knowledge)
+        inputs = [*tensors(example.inputs), *builder.captured]
+        assert_same(Executor(graph)([x.array for x in inputs]), want, example.tolerance)
         for symbolic, eager in zip(graph.outputs, want, strict=True):
             assert symbolic.dtype is eager.dtype
             assert shapes.compatible(symbolic.dims, eager.dims)
+
+
+def could_be_native(node):
+    """Whether the op has a lowering, on real numbers or bools, and nothing about its shapes depends on data."""
+    operands = node.op.signature.of_inputs(len(node.inputs))
+    types = [x.type.element or x.type for x in (*node.inputs, *node.outputs)]
+    return (
+        (node.op.lower is not None or node.op.name == "Const")
+        and all(x.constant is not None for x, operand in zip(node.inputs, operands, strict=True) if operand.is_static)
+        and all(shapes.is_known(of.dims) and of.dtype in dtypes.REALS | dtypes.BOOLS for of in types)
+    )
 
 
 @examples()
@@ -117,6 +129,8 @@ def test_compiled_function_agrees_with_eager(example):
     function = with_gradient(example)
     compiled = tf.function(function)
     assert_same(compiled(*tensors(example.inputs)), function(*tensors(example.inputs)), example.tolerance)
+    if all(map(could_be_native, compiled.get_concrete_function(*tensors(example.inputs)).graph.nodes)):
+        assert "NumPy" not in compiled.explain()
 
 
 def check_against_differences(function, inputs):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,10 @@ from tensorbrook.core.dtypes import DType
 from tensorbrook.core.errors import DTypeError
 from tensorbrook.core.late import late
 from tensorbrook.core.tensor import EagerTensor, NDArray, Tensor, wrap
-from tensorbrook.core.tensor_shape import TensorShape
+from tensorbrook.core.tensor_shape import Dimension, TensorShape
 
 _SCALARS = frozenset({bool, int, float, complex, str, bytes})
-_INT32 = np.iinfo(np.int32)
+_INT32, _INT64 = range(-(1 << 31), 1 << 31), range(-(1 << 63), 1 << 63)
 
 # For each kind of value, the kinds of dtype that may be asked for.
 _ACCEPTED = {
@@ -46,7 +46,8 @@ def _convert_other(value: Any, dtype: DType | None, hint: DType | None) -> Tenso
     if as_tensor is not None:
         return as_tensor(dtype, None)
     if isinstance(value, list | tuple) and (first := first_tensor(value)) is not None:
-        return _pack(value, dtype or first.dtype)
+        wanted = dtype or hint or first.dtype
+        return _pack(value, wanted, cast=wanted is not first.dtype)
     if dtype is None and hint is not None:
         try:
             return constant(to_array(value, hint))
@@ -78,11 +79,15 @@ def first_tensor(values: list[Any] | tuple[Any, ...]) -> Any:
     return None
 
 
-def _pack(values: list[Any] | tuple[Any, ...], dtype: DType) -> Tensor:
+def _pack(values: list[Any] | tuple[Any, ...], dtype: DType, *, cast: bool) -> Tensor:
     """Stack through an op, so that gradients and symbolic elements pass through the list."""
-    parts = [convert(value, None if is_tensor_like(value) else dtype) for value in values]
-    if all(isinstance(part, EagerTensor) for part in parts):
-        parts = [part if part.dtype is dtype else late.cast(part, DstT=dtype) for part in parts]
+    parts = []
+    for value in values:
+        if isinstance(value, list | tuple) and first_tensor(value) is not None:
+            part = _pack(value, dtype, cast=cast)
+        else:
+            part = convert(value, None if is_tensor_like(value) else dtype)
+        parts.append(late.cast(part, DstT=dtype) if cast and part.dtype is not dtype else part)
     return late.pack(parts, axis=0)
 
 
@@ -92,55 +97,104 @@ def to_array(value: Any, dtype: DType | None = None) -> NDArray:
         if not value.is_fully_defined():
             raise ValueError(f"Cannot convert the partly known shape {value} to a tensor")
         value, dtype = value.as_list(), dtype or (None if value.rank else dtypes.int32)
-    if value is None or isinstance(value, Mapping | set):
-        raise ValueError(f"Cannot convert a value of type {type(value).__name__} to a tensor")
-    from_numpy = hasattr(value, "__array__")
+    return _from_numpy(np.asarray(value), dtype) if hasattr(value, "__array__") else _from_python(value, dtype)
+
+
+def _from_numpy(array: NDArray, dtype: DType | None) -> NDArray:
+    """An array keeps its dtype, or is cast to any numeric one that is asked for."""
     try:
-        array = np.array(value) if not isinstance(value, str | bytes) else np.array(value, object)
+        found = dtypes.FROM_NUMPY.get(array.dtype) or dtypes.as_dtype(array.dtype)
+    except TypeError:
+        raise ValueError(f"Cannot convert an array of dtype {array.dtype} to a tensor") from None
+    if dtype is None or dtype is found:
+        return _from_strings(array) if found is dtypes.string else np.array(array, found.numpy, order="C")
+    if array.dtype.hasobject and not any(isinstance(item, str | bytes | None) for item in array.flat):
+        return _cast(array, dtype)  # numbers of mixed types, as in a table's values
+    if dtype.numpy.hasobject or found is dtypes.string:
+        raise ValueError(f"Cannot convert an array of dtype {array.dtype} to dtype {dtype.name}")
+    return _cast(array.real if found.is_complex and not dtype.is_complex else array, dtype)
+
+
+def _cast(array: NDArray, dtype: DType) -> NDArray:
+    result: NDArray = quiet().run(array.astype, dtype.numpy, "C")
+    return result
+
+
+def _from_python(value: Any, dtype: DType | None) -> NDArray:
+    """Numbers may become a wider kind of number, such as floats for integers, but never a narrower one."""
+    try:
+        array = np.array(value, object if isinstance(value, str | bytes) else None)
     except ValueError as error:
         raise ValueError(f"Cannot convert a sequence that is not rectangular to a tensor: {error}") from None
     if array.dtype.kind in "OSUT":
-        return _from_objects(array if from_numpy else np.array(value, object), dtype)
-    found = dtypes.as_dtype(array.dtype)
-    if dtype is None:
-        dtype = found if from_numpy else _default_dtype(value, array, found)
-    elif from_numpy and dtype.kind not in ("string", "opaque"):
-        if found.is_floating and dtype.is_integer and array.ndim == 0:
+        return _from_objects(np.array(value, object), dtype)
+    found = dtypes.FROM_NUMPY.get(array.dtype) or dtypes.as_dtype(array.dtype)
+    if found.is_floating and not (dtype and dtype.is_floating) and _is_integer(_first_leaf(value)):
+        items = np.array(value, object)  # NumPy makes floats of integers that no one of its dtypes holds
+        if all(map(_is_integer, items.flat)):
+            return _from_objects(items, dtype)
+    if dtype is not None:
+        if array.size and dtype.kind not in _ACCEPTED[found.kind]:
             raise _mismatch(value, dtype)
-    elif array.size and dtype.kind not in _ACCEPTED[found.kind]:
-        raise _mismatch(value, dtype)
-    if found.is_complex and not dtype.is_complex:
-        array = array.real
-    converted: NDArray = quiet().run(np.asarray, array, dtype.numpy, "C")
-    return converted
+        return _cast(array, dtype)
+    result = _cast(array, _default_dtype(_first_leaf(value), array, found))
+    if found.is_floating and np.count_nonzero(np.isinf(result)) > np.count_nonzero(np.isinf(array)):
+        raise ValueError(f"Cannot convert to a tensor: a value is too large for {result.dtype}. Ask for float64.")
+    return result
 
 
-def _default_dtype(value: Any, array: NDArray, found: DType) -> DType:
-    """Python's numbers narrow to 32 bits. NumPy's, inside a list, keep their type."""
-    while isinstance(value, list | tuple | range) and len(value):
+def _is_integer(item: Any) -> bool:
+    return isinstance(item, int | np.integer | Dimension)
+
+
+def _first_leaf(value: Any) -> Any:
+    while isinstance(value, Sequence) and len(value):
         value = value[0]
-    if hasattr(value, "dtype"):
-        first = dtypes.as_dtype(value.dtype)
-        return first if first.kind == found.kind and not isinstance(value, np.ndarray) else found
+    return value
+
+
+def _default_dtype(first: Any, array: NDArray, found: DType) -> DType:
+    """Numbers narrow to 32 bits if they fit, NumPy's integers too. Only a first element can ask for another float."""
     if found.is_floating:
-        return dtypes.float32
-    if found is dtypes.int64 and _INT32.min <= array.min() and array.max() <= _INT32.max:
-        return dtypes.int32
-    return found
+        own = dtypes.as_dtype(first.dtype) if hasattr(first, "dtype") else dtypes.float32
+        return own if own.is_floating else dtypes.float32
+    if found.is_integer:
+        if array.ndim == 0:
+            return _integer_dtype(first, first)
+        return _integer_dtype(int(array.min()), int(array.max())) if array.size else dtypes.int32
+    return dtypes.complex128 if found.is_complex else found
+
+
+def _integer_dtype(low: int, high: int) -> DType:
+    if low < _INT64.start or high >= _INT64.stop:
+        raise ValueError(f"Cannot convert to a tensor: integers from {low} to {high} do not fit in int64")
+    return dtypes.int32 if low >= _INT32.start and high < _INT32.stop else dtypes.int64
 
 
 def _from_objects(array: NDArray, dtype: DType | None) -> NDArray:
+    """Strings, and the numbers for which NumPy found no dtype."""
     items = array.ravel().tolist()
-    if all(isinstance(item, str | bytes) for item in items):
-        if dtype not in (None, dtypes.string):
-            raise _mismatch(array, dtype)
-        strings = np.empty(len(items), object)
-        strings[:] = [item.encode() if isinstance(item, str) else bytes(item) for item in items]
-        return strings.reshape(array.shape)
-    if dtype is not None and dtype.is_floating and all(isinstance(item, int | float) for item in items):
-        return array.astype(np.float64).astype(dtype.numpy)
-    kinds = ", ".join(sorted({type(item).__name__ for item in items}))
-    raise ValueError(f"Cannot convert to a tensor: elements must be all strings, or all numbers in range, got {kinds}")
+    if items and dtype is not None and dtype.is_floating and all(isinstance(item, int | float) for item in items):
+        return _cast(array.astype(np.float64), dtype)
+    if items and all(map(_is_integer, items)) and (dtype is None or dtype.is_integer):
+        numbers = list(map(int, items))
+        low, high = min(numbers), max(numbers)
+        fits = dtype if dtype is dtypes.uint64 and low >= 0 and high <= dtype.max else _integer_dtype(low, high)
+        return _cast(np.array(numbers, fits.numpy).reshape(array.shape), dtype or fits)
+    strings = _from_strings(array)
+    if dtype is not None and dtype is not dtypes.string:
+        raise _mismatch(array.tolist(), dtype)
+    return strings
+
+
+def _from_strings(array: NDArray) -> NDArray:
+    items = array.ravel().tolist()
+    if not all(isinstance(item, str | bytes) for item in items):
+        kinds = ", ".join(sorted({type(item).__name__ for item in items}))
+        raise ValueError(f"Cannot convert {kinds} to a tensor: its elements must be all strings, or all numbers")
+    strings = np.empty(len(items), object)
+    strings[:] = [item.encode() if isinstance(item, str) else bytes(item) for item in items]
+    return strings.reshape(array.shape)
 
 
 def _mismatch(value: Any, dtype: DType) -> TypeError:
@@ -155,6 +209,11 @@ def to_static(value: Any) -> Any:
     if isinstance(value, list | tuple):
         items = tuple([item if type(item) is int else to_static(item) for item in value])
         return items if first_tensor(items) is None else convert(value)
+    if value is None:
+        refusal = ValueError if local.context.tracer is None else TypeError
+        raise refusal("A shape, axis or size cannot be None. For a length not known while tracing, use tf.shape(x).")
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        value = _cast(value, dtypes.int64)  # an array, unlike a list, converts to whatever dtype is needed
     tensor = convert(value) if is_tensor_like(value) else wrap(to_array(value))
     if not tensor.dtype.is_integer and tensor.dims != (0,):
         raise DTypeError(f"shapes, axes and sizes must be integers, got {tensor.dtype.name}")

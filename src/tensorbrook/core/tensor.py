@@ -108,11 +108,20 @@ class EagerTensor(Tensor):
         return self.array.copy() if self.array.ndim else self.array[()]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
-        array: NDArray = np.array(self.array, dtype, copy=copy)
+        array: NDArray = np.array(self.array, dtype, copy=copy, order="K" if copy is False else "C")
         if array is self.array:
             array = array.view()
             array.flags.writeable = False
         return array
+
+    def __buffer__(self, flags: int) -> memoryview:
+        return self.__array__().data
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.array.copy().__dlpack__(**options)  # a copy, since the consumer may write to it
+
+    def __dlpack_device__(self) -> Any:
+        return self.array.__dlpack_device__()
 
     def _item(self) -> Any:
         if self.array.size != 1:
@@ -120,7 +129,7 @@ class EagerTensor(Tensor):
         return self.array.item()
 
     def __bool__(self) -> bool:
-        return bool(self.array)
+        return self.array.size > 0 and bool(self.array)
 
     def __int__(self) -> int:
         return int(self._item())
@@ -151,7 +160,8 @@ class EagerTensor(Tensor):
 
     def text(self, render: Any) -> str:
         """The value as `str` or `repr` shows it, starting on a new line if it takes several."""
-        text: str = render(self.array) if self.array.ndim else str(self.array[()])
+        value = self.array if self.array.ndim else self.array.item() if render is repr else self.array[()]
+        text: str = render(value)
         return "\n" + text if "\n" in text else text
 
 

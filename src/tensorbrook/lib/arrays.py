@@ -133,8 +133,6 @@ def stack(values: Any, axis: int = 0, name: str | None = "stack") -> Tensor:
     first = convert(values[0]).dims if values else None
     if first is not None and not -len(first) - 1 <= axis <= len(first):
         raise ValueError(f"`axis` must be in [{-len(first) - 1}, {len(first) + 1}), got {axis}")
-    if axis == 0 and len({x.dtype for x in values}) > 1:
-        return convert(values)
     return joining.pack(values, axis=operator.index(axis), name=name)
 
 
@@ -194,6 +192,8 @@ def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None =
         count = to_static(shaping.reshape(repeats, []))
         copies = broadcast_to(expand_dims(input, axis + 1), joined(dims[: axis + 1], [count], dims[axis + 1 :]))
         return reshape(copies, joined(dims[:axis], [dims[axis] * count], dims[axis + 1 :]), name)
+    if input.dims is not None and not shapes.compatible(repeats.dims, (input.dims[axis],)):
+        raise ValueError(f"`repeats` has shape {repeats.shape}, but axis {axis} has length {input.dims[axis]}")
     counts = broadcast_to(repeats, [dims[axis]])
     total = late.select(late.min_(counts, 0) < 0, -1, late.sum_(counts, 0))  # a negative total is refused below
     ends = expand_dims(late.cumsum(counts, 0), 0)

@@ -22,7 +22,7 @@ from tensorbrook.core.tensor import EagerTensor, Tensor
 from tensorbrook.core.tensor_shape import TensorShape
 from tensorbrook.ops import filling, joining, shaping
 from tensorbrook.ops.families import shape_of
-from tensorbrook.ops.statics import joined
+from tensorbrook.ops.statics import as_int32, joined
 
 _RANGE_DTYPES = [dtypes.int32, dtypes.int64, dtypes.float16, dtypes.bfloat16, dtypes.float32, dtypes.float64]
 
@@ -143,7 +143,8 @@ def range_(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, nam
         raise refusal(filling.range_, error) from None
     steps = (limit - start) / delta
     count = late.select(steps >= 0, late.ceil(steps), -1)  # a negative count is refused when the graph runs
-    return start + _cast(filling.range_(0, _cast(count, dtypes.int64), 1, Tidx=dtypes.int64), dtype) * delta
+    index = filling.range_(0, _cast(count, dtypes.int64), 1, Tidx=dtypes.int64)
+    return late.add(start, _cast(index, dtype) * delta, name=name)
 
 
 def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: int = 0) -> Tensor:
@@ -158,7 +159,7 @@ def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: int
     if not -rank <= axis < rank:
         raise ValueError(f"`axis` must be in [{-rank}, {rank}), got {axis}")
     first, last = (shaping.expand_dims(end, axis) for end in joining.unpack.results(ends, num=2))
-    count = _cast(convert(num), dtypes.int32)
+    count = as_int32(num)
     index = shaping.reshape(filling.range_(0, count, 1), [count if at == axis % rank else 1 for at in range(rank)])
     steps = late.maximum(count - 1, 1)
     inner = first + (last - first) / _cast(steps, ends.dtype) * _cast(index, ends.dtype)
@@ -199,6 +200,8 @@ def one_hot(
         raise TypeError(f"`on_value`, `off_value` and `dtype` must agree, got {sorted(of.name for of in found)}")
     dtype = found.pop() if found else dtypes.float32
     on, off = ones((), dtype) if on is None else on, zeros((), dtype) if off is None else off
+    if isinstance(indices, np.ndarray) and indices.dtype.kind in "fb":  # as labels read from a file often are
+        indices = indices.astype(np.int64)
     return filling.one_hot(indices, depth, on, off, axis=-1 if axis is None else int(axis), name=name)
 
 

@@ -3,6 +3,7 @@
 from tensorbrook.ops import activations as activations
 from tensorbrook.ops import arithmetic as arithmetic
 from tensorbrook.ops import casts as casts
+from tensorbrook.ops import checks as checks
 from tensorbrook.ops import classification as classification
 from tensorbrook.ops import comparison as comparison
 from tensorbrook.ops import convolution as convolution
@@ -15,6 +16,7 @@ from tensorbrook.ops import matmul as matmul
 from tensorbrook.ops import padding as padding
 from tensorbrook.ops import pooling as pooling
 from tensorbrook.ops import powers as powers
+from tensorbrook.ops import random as random
 from tensorbrook.ops import ranking as ranking
 from tensorbrook.ops import reductions as reductions
 from tensorbrook.ops import resources as resources

@@ -80,7 +80,7 @@ ones_like.no_gradient()
 @op("Range")
 def range_(start: Static, limit: Static, delta: Static, *, Tidx: DType = dtypes.int32) -> Array:
     """The integers from `start` up to `limit`, in steps of `delta`."""
-    return np.arange(start, limit, delta, Tidx.numpy)
+    return np.arange(start, limit, delta, dtype=Tidx.numpy)
 
 
 def check_range(start: float, limit: float, delta: float) -> None:

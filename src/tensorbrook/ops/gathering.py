@@ -29,10 +29,10 @@ def gather(params: Array, indices: Indices, axis: Static, *, batch_dims: int = 0
     axis %= params.ndim
     check_indices(indices, params.shape[axis])
     if not batch_dims:
-        return params[(*(slice(None),) * axis, indices)]
+        return np.asarray(params[(*(slice(None),) * axis, indices)], params.dtype)
     picked = indices.ndim - batch_dims
     leading = [grid.reshape(grid.shape + (1,) * picked) for grid in np.indices(params.shape[:axis], sparse=True)]
-    return params[(*leading, np.expand_dims(indices, tuple(range(batch_dims, axis))))]
+    return np.asarray(params[(*leading, np.expand_dims(indices, tuple(range(batch_dims, axis))))])
 
 
 @gather.shape_rule

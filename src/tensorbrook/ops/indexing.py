@@ -47,7 +47,7 @@ def getitem(tensor: Tensor, key: Any) -> Tensor:
 def is_mask(key: Any) -> bool:
     """Whether a subscript is a boolean mask."""
     if isinstance(key, np.ndarray):
-        return key.dtype.kind == "b"
+        return bool(key.dtype.kind == "b")
     return isinstance(key, bool) or (is_tensor_like(key) and key.dtype is dtypes.bool_)
 
 
@@ -77,11 +77,11 @@ def _index(item: Any) -> Any:
         tensor = convert(item) if is_tensor_like(item) else item
         if dtypes.as_dtype(tensor.dtype).is_integer and tensor.ndim in (0, None):
             return tensor if isinstance(tensor, Tensor) and not isinstance(tensor, EagerTensor) else int(tensor)
-    elif hasattr(item, "__index__"):
+    elif hasattr(item, "__index__") and not isinstance(item, bool):
         return item.__index__()
     raise TypeError(
         f"An index must be an integer, a slice, `...`, tf.newaxis or a scalar integer tensor, got {item!r}. "
-        "To pick several elements, use tf.gather or tf.gather_nd."
+        "To pick several elements, use tf.gather, tf.gather_nd or tf.boolean_mask."
     )
 
 

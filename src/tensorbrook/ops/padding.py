@@ -38,7 +38,7 @@ def pad(input: Array, paddings: Static, constant_values: Array) -> Array:
     """`input` inside a border of one value."""
     pairs = list(zip(input.shape, paddings, strict=True))
     result = np.full([before + dim + after for dim, (before, after) in pairs], constant_values)
-    result[(*(slice(before, before + dim) for dim, (before, _) in pairs), ...)] = input
+    result[tuple(slice(before, before + dim) for dim, (before, _) in pairs)] = input
     return result
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from tensorbrook import prim
 from tensorbrook.core import shapes
@@ -104,7 +106,9 @@ def overwrite(base: Value, begin: Shape, end: Shape, strides: Shape, value: Valu
     ranges, dims = select_block(base.shape, begin, end, strides, masks)
     if not all(ranges):
         return base
-    block = prim.reshape(prim.broadcast_to(value, dims), [len(kept) for kept in ranges])
+    block = prim.reshape(
+        prim.broadcast_to(value, (1,) * (value.ndim - len(dims)) + dims), [len(kept) for kept in ranges]
+    )
     block = prim.slice_(block, [range(len(kept))[:: 1 if kept.step > 0 else -1] for kept in ranges])
     ranges = [kept if kept.step > 0 else kept[::-1] for kept in ranges]
     if any(min(kept.step, len(kept)) > _MOST_GAPS for kept in ranges):
@@ -130,8 +134,8 @@ def check_assignment(dims: Dims, begin: Partial, end: Partial, strides: Partial,
     """Refuse a value that does not broadcast to a strided block."""
     block = select_block(dims, begin, end, strides, masks)[1]
     if block is not None and value is not None:
-        least = (None,) * (len(block) - len(value)) + tuple(None if dim == 1 else dim for dim in value)
-        if not shapes.compatible(least, block):
+        pairs = zip_longest(reversed(value), reversed(block), fillvalue=1)
+        if any(given not in (1, None) and room not in (given, None) for given, room in pairs):
             raise OperandError(f"a value of shape {show(value)} cannot be assigned to a slice of shape {show(block)}")
 
 
@@ -150,7 +154,7 @@ def strided_slice(
 ) -> Array:
     """Python's basic indexing."""
     masks = Masks(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    return input[subscript(begin, end, strides, masks)]
+    return np.asarray(input[subscript(begin, end, strides, masks)])
 
 
 @strided_slice.shape_rule
@@ -235,7 +239,7 @@ def lower_strided_slice_grad(shape: Shape, begin: Shape, end: Shape, strides: Sh
 @op("Slice", moves_data=True)
 def slice_(input: Array, begin: Static, size: Static) -> Array:
     """The block of this size that starts at `begin`. A size of -1 takes the rest of its axis."""
-    return input[(*(slice(kept.start, kept.stop) for kept in _box(input.shape, begin, size)), ...)]
+    return input[tuple(slice(kept.start, kept.stop) for kept in _box(input.shape, begin, size))]
 
 
 def _box(shape: Shape, begin: Shape, size: Shape) -> list[range]:

@@ -47,6 +47,8 @@ def total(dims: Iterable[Dim]) -> Dim:
 def as_int32(value: Any) -> Tensor:
     """A static operand as a tensor that can meet the result of `tf.shape`."""
     tensor = convert(value, hint=dtypes.int32)
+    if not tensor.dtype.is_integer:
+        raise TypeError(f"A count or size must be an integer, got {tensor.dtype.name}")
     return tensor if tensor.dtype is dtypes.int32 else late.cast(tensor, DstT=dtypes.int32)
 
 

@@ -87,8 +87,8 @@ class Variable(Operators):
     """A tensor whose value can be replaced. It converts to a snapshot of that value wherever a tensor is needed.
 
     `initial_value` may be a function that gives the value. The dtype is fixed, and so is as much of the shape as
-    `shape` gives: by default all of it, unless `validate_shape` is false. Every update is atomic, whatever
-    `use_locking` says.
+    `shape` gives: by default all of it, whatever `validate_shape` says, as in eager TensorFlow. Every update is atomic,
+    whatever `use_locking` says.
     """
 
     def __init__(
@@ -124,8 +124,8 @@ class Variable(Operators):
         on_read = self._synchronization is VariableSynchronization.ON_READ
         self._trainable = not on_read if trainable is None else bool(trainable)
         self._constraint = constraint
-        self._name = f"{local.context.name_scope}{name or 'Variable'}:0"
-        self._allocate(TensorType(value.dtype, dims if validate_shape or shape is not None else None), value.array)
+        self._name = f"{local.context.name_scope}{(name or 'Variable').removesuffix('/')}:0"
+        self._allocate(TensorType(value.dtype, dims), value.array)
         if local.context.tracer is not None:
             local.context.tracer.variable_created(self)
 
@@ -189,6 +189,10 @@ class Variable(Operators):
     def get_shape(self) -> TensorShape:
         """The shape that every value of the variable has."""
         return self.shape
+
+    def set_shape(self, shape: Any) -> None:
+        """Assert that the variable may have the given shape."""
+        self.shape.assert_is_compatible_with(shape)
 
     # Reading
 
@@ -364,6 +368,9 @@ class _Updated(Variable):
 
     def __tf_tensor__(self, dtype: DType | None = None, name: str | None = None) -> Tensor:
         return self._variable.__tf_tensor__()
+
+    def _with_handle(self, handle: Tensor) -> Any:
+        return self._variable._with_handle(handle)
 
     def _accessed(self) -> None:
         self._variable._accessed()
