@@ -13,6 +13,7 @@ from tensorbrook.lib.activations import softmax as softmax
 from tensorbrook.lib.activations import softsign as softsign
 from tensorbrook.lib.layers import batch_normalization as batch_normalization
 from tensorbrook.lib.layers import bias_add as bias_add
+from tensorbrook.lib.layers import embedding_lookup as embedding_lookup
 from tensorbrook.lib.layers import moments as moments
 from tensorbrook.lib.losses import in_top_k as in_top_k
 from tensorbrook.lib.losses import l2_loss as l2_loss
@@ -26,6 +27,7 @@ from tensorbrook.lib.math.elementwise import tanh as tanh
 from tensorbrook.lib.math.norms import l2_normalize as l2_normalize
 from tensorbrook.lib.math.ordering import top_k as top_k
 from tensorbrook.lib.math.reductions import zero_fraction as zero_fraction
+from tensorbrook.lib.random import dropout as dropout
 from tensorbrook.lib.spatial import avg_pool as avg_pool
 from tensorbrook.lib.spatial import avg_pool1d as avg_pool1d
 from tensorbrook.lib.spatial import avg_pool2d as avg_pool2d

@@ -71,8 +71,8 @@ def gelu(features: Any, approximate: bool = False, name: str | None = None) -> T
         raise ValueError(f"gelu needs a floating-point tensor, got {x.dtype.name}")
     if approximate:
         scale = math.sqrt(2 / math.pi)
-        return 0.5 * x * (1.0 + exponentials.tanh(x * (scale + 0.044715 * scale * (x * x)), name=name))
-    return 0.5 * x * special.erfc(x * -math.sqrt(0.5), name=name)  # unlike 1 + erf, this is accurate in the tail
+        return x * 0.5 * (exponentials.tanh(x * (x * x * (0.044715 * scale) + scale), name=name) + 1.0)
+    return x * 0.5 * special.erfc(x * -math.sqrt(0.5), name=name)  # unlike 1 + erf, this is accurate in the tail
 
 
 def softmax(logits: Any, axis: Any = None, name: str | None = None) -> Tensor:

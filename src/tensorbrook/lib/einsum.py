@@ -134,7 +134,7 @@ def _known_sizes(terms: Sequence[_Term], caller: str) -> dict[Hashable, int]:
 def einsum(equation: str, *inputs: Any, name: str | None = None, optimize: str = "greedy") -> Tensor:
     """The sum of products that `equation` describes, such as `"...ij,...jk->...ik"`.
 
-    Operands are multiplied two at a time, the pair with the smallest product first, whichever strategy `optimize` names.
+    Operands are multiplied two at a time, the pair with the smallest product first, for every `optimize`.
     """
     if optimize not in ("optimal", "greedy", "branch-2", "branch-all", "auto"):
         raise ValueError(f"einsum: there is no strategy {optimize!r}")

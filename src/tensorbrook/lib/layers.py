@@ -7,7 +7,9 @@ from typing import Any
 from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert, to_static
 from tensorbrook.core.tensor import Tensor
-from tensorbrook.ops import activations, arithmetic, casts, filling, powers, reductions, shaping
+from tensorbrook.lib.indexing import gather
+from tensorbrook.lib.math.norms import clip_by_norm
+from tensorbrook.ops import activations, arithmetic, casts, filling, joining, powers, reductions, shaping
 from tensorbrook.ops.families import shape_of
 from tensorbrook.ops.statics import as_tuple
 
@@ -53,3 +55,18 @@ def batch_normalization(
     shift = -(factor * mean) if offset is None else offset - factor * mean
     factor, shift = (term if term.dtype is x.dtype else casts.cast(term, DstT=x.dtype) for term in (factor, shift))
     return arithmetic.add(x * factor, shift, name=name)
+
+
+def embedding_lookup(params: Any, ids: Any, max_norm: Any = None, name: str | None = None) -> Tensor:
+    """The rows of `params` at `ids`, each scaled down to `max_norm` if given. A list holds consecutive shards."""
+    if isinstance(params, list | tuple):
+        if not params:
+            raise ValueError("`params` must have at least one shard")
+        params = params[0] if len(params) == 1 else joining.concat(params, 0)
+    ids = convert(ids)
+    rows = gather(params, ids, name=name)
+    if max_norm is None:
+        return rows
+    if ids.dims is None or rows.dims is None:
+        return convert(clip_by_norm(rows, max_norm, filling.range_(shaping.rank(ids), shaping.rank(rows), 1)))
+    return convert(clip_by_norm(rows, max_norm, tuple(range(len(ids.dims), len(rows.dims)))))

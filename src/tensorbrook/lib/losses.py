@@ -81,6 +81,8 @@ def weighted_cross_entropy_with_logits(labels: Any, logits: Any, pos_weight: Any
 def l2_loss(t: Any, name: str | None = None) -> Tensor:
     """Half the sum of the squares."""
     t = convert(t)
+    if not t.dtype.is_floating:
+        raise TypeError(f"l2_loss needs a floating-point tensor, got {t.dtype.name}")
     if t.dtype in dtypes.HALVES:
         return casts.cast(l2_loss(casts.cast(t, DstT=dtypes.float32)), DstT=t.dtype, name=name)
     return reductions.sum_(powers.square(t), _all_axes(t), name=name) * 0.5

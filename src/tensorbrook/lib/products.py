@@ -22,7 +22,9 @@ def convert_alike(*values: Any) -> list[Tensor]:
 
 def _product(transpose_a: bool, transpose_b: bool, a: Any, b: Any, name: str | None = None) -> Tensor:
     a, b = convert_alike(a, b)
-    if a.dims is not None and b.dims is not None and len(a.dims) <= 2 and len(b.dims) <= 2:
+    if any(x.dims is not None and len(x.dims) < 2 for x in (a, b)):
+        raise ValueError(f"matmul needs ranks of 2 or more, got {a.shape} and {b.shape}. See tf.linalg.matvec.")
+    if a.ndim == b.ndim == 2:
         return ops.mat_mul(a, b, transpose_a=transpose_a, transpose_b=transpose_b, name=name)
     a, b = (ops.conjugate(a) if transpose_a else a), (ops.conjugate(b) if transpose_b else b)
     return ops.batch_mat_mul(a, b, adj_x=transpose_a, adj_y=transpose_b, name=name)

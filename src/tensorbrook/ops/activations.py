@@ -152,7 +152,8 @@ def lower_elu(features: Value) -> Value:
 @elementwise("EluGrad", dtypes.FLOATS)
 def elu_grad(gradients: Array, outputs: Array) -> Array:
     """The gradient of `Elu`, from its result."""
-    return gradients * (np.minimum(outputs, 0) + 1)
+    slopes: Array = np.minimum(outputs, 0) + 1
+    return gradients * slopes
 
 
 @elu_grad.gradient

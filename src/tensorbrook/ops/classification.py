@@ -156,7 +156,7 @@ def lower_sparse_softmax_cross_entropy(features: Value, labels: Value) -> list[V
 
 @op("InTopKV2", dtypes.FLOATS, widens=True)
 def in_top_k(predictions: Array, targets: Indices, k: Static) -> Array:
-    """Whether fewer than `k` classes beat each row's target. It is false for a bad target or a row that is not finite."""
+    """Whether fewer than `k` classes beat each row's target. A bad target, NaN or infinity makes it false."""
     is_target = np.arange(predictions.shape[1]) == targets[:, None]
     better = predictions > np.where(is_target, predictions, 0).sum(1, keepdims=True)
     found: Array = (better.sum(1) < k) & is_target.any(1) & np.isfinite(predictions).all(1)

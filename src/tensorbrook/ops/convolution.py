@@ -188,8 +188,8 @@ def _output_dims(input: Dims, filter: Dims, sliding: Sliding) -> Dims:
     sliding.validate()
     filter = shapes.with_rank(filter, 4, "the filter")
     *_, each, outputs = filter
-    if 0 in filter:
-        raise OperandError(f"the filter must not be empty, got shape {shapes.show(filter)}")
+    if 0 in filter[:3]:
+        raise OperandError(f"the filter's window must not be empty, got shape {shapes.show(filter)}")
     *pixels, channels = sliding.result_dims(input, filter)
     if channels is not None and each is not None:
         if channels == 0 or channels % each:

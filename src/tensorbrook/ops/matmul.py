@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def lower_mat_mul(a: Value, b: Value, *, transpose_a: bool, transpose_b: bool) -
 
 def shortcut(transpose_a: bool, transpose_b: bool, general: Callable[..., Tensor] | None = None) -> fast.Binary:
     """`MatMul` as a quick function of two tensors. Whatever is not a pair of eager matrices goes to `general`."""
-    attrs = {"transpose_a": transpose_a, "transpose_b": transpose_b}
+    attrs: dict[str, Any] = {"transpose_a": transpose_a, "transpose_b": transpose_b}
 
     def kernel(a: NDArray, b: NDArray) -> NDArray:
         if a.ndim != 2 or b.ndim != 2:

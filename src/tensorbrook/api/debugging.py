@@ -1,0 +1,19 @@
+"""`tf.debugging`: assertions about tensors."""
+
+from tensorbrook.lib.debugging import Assert as Assert
+from tensorbrook.lib.debugging import assert_all_finite as assert_all_finite
+from tensorbrook.lib.debugging import assert_equal as assert_equal
+from tensorbrook.lib.debugging import assert_greater as assert_greater
+from tensorbrook.lib.debugging import assert_greater_equal as assert_greater_equal
+from tensorbrook.lib.debugging import assert_less as assert_less
+from tensorbrook.lib.debugging import assert_less_equal as assert_less_equal
+from tensorbrook.lib.debugging import assert_near as assert_near
+from tensorbrook.lib.debugging import assert_negative as assert_negative
+from tensorbrook.lib.debugging import assert_non_negative as assert_non_negative
+from tensorbrook.lib.debugging import assert_non_positive as assert_non_positive
+from tensorbrook.lib.debugging import assert_none_equal as assert_none_equal
+from tensorbrook.lib.debugging import assert_positive as assert_positive
+from tensorbrook.lib.debugging import assert_rank as assert_rank
+from tensorbrook.lib.debugging import assert_rank_at_least as assert_rank_at_least
+from tensorbrook.lib.debugging import assert_type as assert_type
+from tensorbrook.lib.debugging import check_numerics as check_numerics

@@ -1,0 +1,146 @@
+"""Assertions about tensors. They raise `InvalidArgumentError`, eagerly and in functions, even if no result is used."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
+
+import ml_dtypes
+
+from tensorbrook.core import dtypes, shapes
+from tensorbrook.core.context import init_scope
+from tensorbrook.core.convert import convert, to_static
+from tensorbrook.core.graph import SymbolicTensor
+from tensorbrook.core.tensor import Tensor
+from tensorbrook.lib.products import convert_alike
+from tensorbrook.ops import checks, comparison, shaping
+
+
+def _require(condition: Tensor, items: Iterable[Any], summarize: int | None, name: str | None) -> None:
+    text, data = [""], []
+    for item in items:
+        if isinstance(item, str):
+            text[-1] = f"{text[-1]} {item}".strip()
+        elif item is not None:
+            text.append("")
+            data.append(convert(item))
+    attrs = {"summarize": 3 if summarize is None else int(summarize), "text": tuple(text)}
+    checks.assert_.results(condition, data, name=name, **attrs)
+
+
+def _require_now(condition: Tensor, items: list[Any], summarize: int | None, name: str | None) -> None:
+    """As `_require`, but a condition that is known to be false while tracing raises then, as in TensorFlow."""
+    if isinstance(condition, SymbolicTensor) and condition.constant is not None and not condition.constant.all():
+        items = [x.constant if isinstance(x, SymbolicTensor) else x for x in items]
+        with init_scope():
+            _require(convert(condition.constant), items, summarize, name)
+    _require(condition, items, summarize, name)
+
+
+def Assert(condition: Any, data: Iterable[Any], summarize: int | None = None, name: str | None = None) -> None:
+    """Raise unless `condition` is true, showing the first `summarize` elements of each tensor in `data`."""
+    condition = convert(condition)
+    if shapes.size_of(condition.dims) not in (1, None):
+        raise ValueError(f"`condition` must be a scalar, got shape {condition.shape}. Combine it with tf.reduce_all.")
+    _require(condition, data, summarize, name)
+
+
+class _Comparison(Protocol):
+    def __call__(
+        self, x: Any, y: Any, message: Any = None, summarize: int | None = None, name: str | None = None
+    ) -> None: ...
+
+
+def _comparison(function_name: str, symbol: str, compare: Callable[[Tensor, Tensor], Tensor]) -> _Comparison:
+    def function(x: Any, y: Any, message: Any = None, summarize: int | None = None, name: str | None = None) -> None:
+        x, y = convert_alike(x, y)
+        items = [message, f"Condition x {symbol} y did not hold. Got x =", x, "and y =", y]
+        _require_now(compare(x, y), items, summarize, name)
+
+    function.__name__, function.__doc__ = function_name, f"Raise unless `x {symbol} y` for every element."
+    return function
+
+
+assert_equal = _comparison("assert_equal", "==", comparison.equal)
+assert_none_equal = _comparison("assert_none_equal", "!=", comparison.not_equal)
+assert_less = _comparison("assert_less", "<", comparison.less)
+assert_less_equal = _comparison("assert_less_equal", "<=", comparison.less_equal)
+assert_greater = _comparison("assert_greater", ">", comparison.greater)
+assert_greater_equal = _comparison("assert_greater_equal", ">=", comparison.greater_equal)
+
+
+class _SignTest(Protocol):
+    def __call__(self, x: Any, message: Any = None, summarize: int | None = None, name: str | None = None) -> None: ...
+
+
+def _sign_test(function_name: str, symbol: str, compare: Callable[[Tensor, int], Tensor]) -> _SignTest:
+    def function(x: Any, message: Any = None, summarize: int | None = None, name: str | None = None) -> None:
+        x = convert(x)
+        _require_now(compare(x, 0), [message, f"Condition x {symbol} 0 did not hold. Got x =", x], summarize, name)
+
+    function.__name__, function.__doc__ = function_name, f"Raise unless `x {symbol} 0` for every element."
+    return function
+
+
+assert_positive = _sign_test("assert_positive", ">", comparison.greater)
+assert_non_negative = _sign_test("assert_non_negative", ">=", comparison.greater_equal)
+assert_negative = _sign_test("assert_negative", "<", comparison.less)
+assert_non_positive = _sign_test("assert_non_positive", "<=", comparison.less_equal)
+
+
+def assert_near(
+    x: Any,
+    y: Any,
+    rtol: Any = None,
+    atol: Any = None,
+    message: Any = None,
+    summarize: int | None = None,
+    name: str | None = None,
+) -> None:
+    """Raise unless `abs(x - y) <= atol + rtol * abs(y)` for every element. Each defaults to 10 times the epsilon."""
+    x, y = convert_alike(x, y)
+    real = x.dtype.real_dtype
+    default = 10 * float(ml_dtypes.finfo(real.numpy).eps)  # type: ignore[no-untyped-call]
+    rtol, atol = (convert(default if tolerance is None else tolerance, real) for tolerance in (rtol, atol))
+    items = [message, "x and y are not equal to tolerance rtol =", rtol, "atol =", atol, "Got x =", x, "and y =", y]
+    _require(abs(x - y) <= atol + rtol * abs(y), items, summarize, name)
+
+
+def assert_rank(x: Any, rank: Any, message: Any = None, name: str | None = None) -> None:
+    """Raise unless `x` has this rank: a `ValueError` if that is known at once."""
+    _require_rank(x, rank, operator.eq, "", message, name)
+
+
+def assert_rank_at_least(x: Any, rank: Any, message: Any = None, name: str | None = None) -> None:
+    """Raise unless `x` has this rank or a higher one: a `ValueError` if that is known at once."""
+    _require_rank(x, rank, operator.ge, " at least", message, name)
+
+
+def _require_rank(
+    x: Any, rank: Any, compare: Callable[[Any, Any], Any], relation: str, message: Any, name: str | None
+) -> None:
+    x, rank, wanted = convert(x), to_static(rank), f"The tensor must have rank{relation}"
+    if isinstance(rank, tuple):
+        raise ValueError(f"`rank` must be a scalar, got {rank}")
+    if x.dims is None or isinstance(rank, Tensor):
+        _require(compare(shaping.rank(x), rank), [message, wanted, rank, "but has shape", shaping.shape(x)], -1, name)
+    elif not compare(len(x.dims), rank):
+        raise ValueError(f"{message or ''} {wanted} {rank}, got shape {x.shape}".strip())
+
+
+def assert_type(tensor: Any, tf_type: Any, message: str | None = None, name: str | None = None) -> None:
+    """Raise a `TypeError` unless `tensor` has this dtype."""
+    wanted, found = dtypes.as_dtype(tf_type), convert(tensor).dtype
+    if found is not wanted:
+        raise TypeError(f"{message or ''} {name or 'The tensor'} must be {wanted.name}, got {found.name}".strip())
+
+
+def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:
+    """`tensor`, which must have no NaN or infinity. Its gradient is checked too."""
+    return checks.check_numerics(tensor, message=message, name=name)
+
+
+def assert_all_finite(x: Any, message: str, name: str | None = None) -> Tensor:
+    """`x`, which must have no NaN or infinity."""
+    return check_numerics(x, message, name)

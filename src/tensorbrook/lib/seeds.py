@@ -1,0 +1,81 @@
+"""TensorFlow's rules for which stream a random op reads, given the global seed and the op's own."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import operator
+import os
+import random
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+from tensorbrook.core.context import Context, Tracer, local
+from tensorbrook.core.storage import Storage
+from tensorbrook.core.tensor import Tensor, wrap
+from tensorbrook.ops.random import new_stream, rewind
+
+_LIMIT = 2**31 - 1
+_DEFAULT_GLOBAL_SEED = 87654321  # for an op that has a seed when there is no global one
+_REMEMBERED = 4096  # eager streams, so that a new op seed at every step does not leak
+
+
+class _Scope:
+    """A global seed, and the seeds for ops that have none: random ones eagerly, and 0, 1, 2 and so on in a graph."""
+
+    def __init__(self, seed: int | None, op_seeds: Iterator[int]) -> None:
+        self.seed, self.op_seeds = seed, op_seeds
+
+
+_eager = _Scope(None, iter(()))
+_graphs: weakref.WeakKeyDictionary[Tracer, _Scope] = weakref.WeakKeyDictionary()
+_traced_streams: weakref.WeakSet[Storage] = weakref.WeakSet()
+
+
+def _scope(context: Context | None) -> _Scope:
+    if context is None or context.tracer is None:
+        return _eager
+    if context.tracer not in _graphs:
+        _graphs[context.tracer] = _Scope(_scope(context.outer).seed, itertools.count())
+    return _graphs[context.tracer]
+
+
+def set_seed(seed: Any) -> None:
+    """Set the global seed, and restart every seeded stream. Inside a function, this seeds that function's ops only."""
+    scope = _scope(local.context)
+    scope.seed = None if seed is None else operator.index(seed)
+    if scope is _eager:
+        scope.op_seeds = iter(functools.partial(random.Random(scope.seed).randint, 0, _LIMIT), None)
+        _eager_stream.cache_clear()
+        for stream in list(_traced_streams):
+            rewind(stream)
+
+
+def stream_for(seed: Any, *kind: Any) -> Tensor:
+    """The stream of a random op with this seed. Eager calls share one if they have the same seeds and `kind`."""
+    scope = _scope(local.context)
+    if scope.seed is None and seed is None:
+        return wrap(new_stream(int.from_bytes(os.urandom(8)), int.from_bytes(os.urandom(8))))
+    key = _DEFAULT_GLOBAL_SEED if scope.seed is None else scope.seed % _LIMIT
+    sequence = (next(scope.op_seeds) if seed is None else operator.index(seed)) % _LIMIT
+    if key == sequence == 0:
+        sequence = _LIMIT
+    if scope is _eager and seed is not None:
+        return wrap(_eager_stream(key, sequence, kind))
+    stream = new_stream(key, sequence)
+    if scope is not _eager:
+        _traced_streams.add(stream)
+    return wrap(stream)
+
+
+def skip_seed(seed: Any) -> None:
+    """Use up the op seed that a random op would have, so that later ops get the same numbers without it."""
+    scope = _scope(local.context)
+    if scope.seed is not None and seed is None:
+        next(scope.op_seeds)
+
+
+@functools.lru_cache(_REMEMBERED)
+def _eager_stream(key: int, sequence: int, kind: tuple[Any, ...]) -> Storage:
+    return new_stream(key, sequence)

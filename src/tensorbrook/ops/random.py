@@ -1,0 +1,294 @@
+"""Random ops, which give TensorFlow's numbers for the same seeds.
+
+Where TensorFlow has the attributes `seed` and `seed2`, and hides a counter in the kernel, these ops take a `stream`: a
+variable that holds a `philox.State`. So compiled code advances it as it would any other variable.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tensorbrook import prim
+from tensorbrook.core import dtypes, shapes, storage
+from tensorbrook.core.dtypes import DType
+from tensorbrook.core.errors import DTypeError, OperandError
+from tensorbrook.core.op import Array, Effect, Handle, Indices, Static, op
+from tensorbrook.core.shapes import Partial, Shape, TensorType
+from tensorbrook.core.storage import Storage
+from tensorbrook.core.tensor import NDArray
+from tensorbrook.ops import philox
+from tensorbrook.ops.philox import State, draw, lower_draw
+from tensorbrook.ops.statics import as_scalar
+from tensorbrook.prim import Cell, Value
+
+_RESERVED = 256  # blocks set aside for each number that a stream gives
+_FULL_INTEGERS = dtypes.INDICES | {dtypes.uint32, dtypes.uint64}
+
+
+def new_stream(key: int, sequence: int) -> Storage:
+    """A stream at its start."""
+    return Storage(TensorType(dtypes.uint64, (3,)), np.array(State(0, sequence, key), np.uint64))
+
+
+def rewind(stream: Storage) -> None:
+    """Take a stream back to its start."""
+    with storage.lock:
+        stream.write(np.array([0, *stream.array.tolist()[1:]], np.uint64))
+
+
+def _advance(stream: Storage, blocks: int) -> State:
+    """Move a stream on, and return where it was."""
+    with storage.lock:
+        state = State(*stream.array.tolist())
+        stream.write(np.array([(state.position + blocks) % 2**64, state.sequence, state.key], np.uint64))
+    return state
+
+
+def _reserve(stream: Storage, shape: Shape) -> State:
+    return _advance(stream, math.prod(shape) * _RESERVED)
+
+
+def _lower_reserve(stream: Cell, shape: Shape) -> State:
+    state = stream.value
+    stream.value = prim.select(prim.equal(prim.iota((3,), 0), 0), state + math.prod(shape) * _RESERVED, state)
+    return State(*_scalars(state))
+
+
+def _seeded(seed: NDArray) -> State:
+    return philox.scrambled(*seed.astype(np.uint64).tolist())
+
+
+def _lower_seeded(seed: Value) -> State:
+    return philox.scrambled(*_scalars(prim.cast(seed, dtypes.uint64)))
+
+
+def _scalars(vector: Value) -> list[Value]:
+    return [prim.reshape(prim.slice_(vector, [range(at, at + 1)]), ()) for at in range(vector.size)]
+
+
+@op("RandomUniform", effect=Effect.WRITES)
+def random_uniform(stream: Handle, shape: Static, *, dtype: DType) -> Array:
+    """Floats in [0, 1)."""
+    return draw(_reserve(stream, shape), shape, philox.uniform, dtype)
+
+
+@random_uniform.lowering
+def lower_random_uniform(stream: Cell, shape: Shape, *, dtype: DType) -> Value:
+    return lower_draw(_lower_reserve(stream, shape), shape, philox.uniform, dtype)
+
+
+@op("StatelessRandomUniform")
+def stateless_uniform(shape: Static, seed: Indices, *, dtype: DType) -> Array:
+    """Floats in [0, 1), fixed by `seed`."""
+    return draw(_seeded(seed), shape, philox.uniform, dtype)
+
+
+@stateless_uniform.lowering
+def lower_stateless_uniform(shape: Shape, seed: Value, *, dtype: DType) -> Value:
+    return lower_draw(_lower_seeded(seed), shape, philox.uniform, dtype)
+
+
+@op("RandomStandardNormal", effect=Effect.WRITES)
+def random_normal(stream: Handle, shape: Static, *, dtype: DType) -> Array:
+    """Normal numbers of mean 0 and variance 1."""
+    return draw(_reserve(stream, shape), shape, philox.normal, dtype)
+
+
+@random_normal.lowering
+def lower_random_normal(stream: Cell, shape: Shape, *, dtype: DType) -> Value:
+    return lower_draw(_lower_reserve(stream, shape), shape, philox.normal, dtype)
+
+
+@op("StatelessRandomNormal")
+def stateless_normal(shape: Static, seed: Indices, *, dtype: DType) -> Array:
+    """Normal numbers of mean 0 and variance 1, fixed by `seed`."""
+    return draw(_seeded(seed), shape, philox.normal, dtype)
+
+
+@stateless_normal.lowering
+def lower_stateless_normal(shape: Shape, seed: Value, *, dtype: DType) -> Value:
+    return lower_draw(_lower_seeded(seed), shape, philox.normal, dtype)
+
+
+@op("TruncatedNormal", effect=Effect.WRITES)
+def truncated_normal(stream: Handle, shape: Static, *, dtype: DType) -> Array:
+    """Standard normal numbers, less those beyond 2."""
+    return _truncated(_reserve(stream, shape), shape, dtype)
+
+
+@op("StatelessTruncatedNormal")
+def stateless_truncated_normal(shape: Static, seed: Indices, *, dtype: DType) -> Array:
+    """Standard normal numbers, less those beyond 2, fixed by `seed`."""
+    return _truncated(_seeded(seed), shape, dtype)
+
+
+def _truncated(state: State, shape: Shape, dtype: DType) -> NDArray:
+    """Each group of results has its own stretch of the stream, and reads on until it has accepted enough."""
+    size, each = math.prod(shape), philox.per_block(dtype)
+    groups = np.empty((-(-size // each), each), dtype.numpy)
+    for start in range(0, len(groups), philox.CHUNK):
+        short = np.arange(start, min(start + philox.CHUNK, len(groups)))
+        offsets, filled = short * (each * _RESERVED // 4), np.zeros(len(short), int)
+        while len(short):
+            for candidates in philox.numbers_at(state, offsets, philox.normal, dtype).T:
+                accepted = (abs(candidates) < 2) & (filled < each)
+                groups[short[accepted], filled[accepted]] = candidates[accepted]
+                filled += accepted
+            more = filled < each
+            short, offsets, filled = short[more], offsets[more] + 1, filled[more]
+    return groups.reshape(-1)[:size].reshape(shape)
+
+
+def _result(shape: Partial, dtype: DType, allowed: frozenset[DType]) -> TensorType:
+    if dtype not in allowed:
+        raise DTypeError(f"the dtype must be one of {', '.join(sorted(x.name for x in allowed))}; got {dtype.name}")
+    if isinstance(shape, int):
+        raise OperandError(f"shape must be a vector, got {shape}")
+    return TensorType(dtype, shapes.as_dims(shape))
+
+
+def _require_seed(seed: TensorType) -> None:
+    if not shapes.compatible(seed.dims, (2,)):
+        raise OperandError(f"`seed` must have shape [2], got {shapes.show(seed.dims)}")
+
+
+@random_uniform.shape_rule
+@random_normal.shape_rule
+@truncated_normal.shape_rule
+def floats_shape(stream: TensorType, shape: Partial, *, dtype: DType) -> TensorType:
+    return _result(shape, dtype, dtypes.FLOATS)
+
+
+@stateless_uniform.shape_rule
+@stateless_normal.shape_rule
+@stateless_truncated_normal.shape_rule
+def stateless_floats_shape(shape: Partial, seed: TensorType, *, dtype: DType) -> TensorType:
+    _require_seed(seed)
+    return _result(shape, dtype, dtypes.FLOATS)
+
+
+@op("RandomUniformInt", dtypes.INDICES, effect=Effect.WRITES)
+def random_uniform_int(stream: Handle, shape: Static, minval: Array, maxval: Array) -> Array:
+    """Integers in [minval, maxval)."""
+    distribution = _between(shape, minval, maxval)
+    return draw(_reserve(stream, shape), shape, distribution, dtypes.FROM_NUMPY[minval.dtype])
+
+
+@random_uniform_int.shape_rule
+def integers_shape(stream: TensorType, shape: Partial, minval: TensorType, maxval: TensorType) -> TensorType:
+    shapes.with_rank(minval.dims, 0, "`minval`")
+    shapes.with_rank(maxval.dims, 0, "`maxval`")
+    return _result(shape, minval.dtype, dtypes.INDICES)
+
+
+@random_uniform_int.lowering
+def lower_random_uniform_int(stream: Cell, shape: Shape, minval: Value, maxval: Value) -> Value:
+    return lower_draw(_lower_reserve(stream, shape), shape, _lower_between(shape, minval, maxval), minval.dtype)
+
+
+@op("StatelessRandomUniformInt", dtypes.INDICES)
+def stateless_uniform_int(shape: Static, seed: Indices, minval: Array, maxval: Array) -> Array:
+    """Integers in [minval, maxval), fixed by `seed`."""
+    return draw(_seeded(seed), shape, _between(shape, minval, maxval), dtypes.FROM_NUMPY[minval.dtype])
+
+
+@stateless_uniform_int.shape_rule
+def stateless_integers_shape(shape: Partial, seed: TensorType, minval: TensorType, maxval: TensorType) -> TensorType:
+    _require_seed(seed)
+    return integers_shape(seed, shape, minval, maxval)
+
+
+@stateless_uniform_int.lowering
+def lower_stateless_uniform_int(shape: Shape, seed: Value, minval: Value, maxval: Value) -> Value:
+    return lower_draw(_lower_seeded(seed), shape, _lower_between(shape, minval, maxval), minval.dtype)
+
+
+def _between(shape: Shape, minval: NDArray, maxval: NDArray) -> philox.Distribution:
+    if 0 not in shape and minval >= maxval:
+        raise OperandError(f"`minval` must be less than `maxval`, got {minval} and {maxval}")
+    return philox.between(minval, maxval)
+
+
+def _lower_between(shape: Shape, minval: Value, maxval: Value) -> philox.Distribution:
+    if 0 not in shape:
+        prim.check(minval < maxval)
+    return philox.between(minval, maxval)
+
+
+@op("StatelessRandomUniformFullInt")
+def stateless_full_int(shape: Static, seed: Indices, *, dtype: DType) -> Array:
+    """Integers over the whole range of `dtype`, fixed by `seed`."""
+    return draw(_seeded(seed), shape, philox.bits, dtype)
+
+
+@stateless_full_int.shape_rule
+def stateless_full_int_shape(shape: Partial, seed: TensorType, *, dtype: DType) -> TensorType:
+    _require_seed(seed)
+    return _result(shape, dtype, _FULL_INTEGERS)
+
+
+@stateless_full_int.lowering
+def lower_stateless_full_int(shape: Shape, seed: Value, *, dtype: DType) -> Value:
+    return lower_draw(_lower_seeded(seed), shape, philox.bits, dtype)
+
+
+@op("RandomShuffle", effect=Effect.WRITES)
+def random_shuffle(stream: Handle, value: Array) -> Array:
+    """`value` with its rows in a random order."""
+    if value.size <= 1 or len(value) <= 1:
+        return value
+    rows = len(value)
+    words = draw(_advance(stream, -(-(rows - 1) // 4)), (rows - 1,), philox.bits, dtypes.uint32)
+    order = list(range(rows))
+    for row, step in enumerate((words % np.arange(rows, 1, -1)).tolist()):
+        order[row], order[row + step] = order[row + step], order[row]
+    return value[order]
+
+
+@random_shuffle.shape_rule
+def random_shuffle_shape(stream: TensorType, value: TensorType) -> TensorType:
+    return value
+
+
+@op("Multinomial", dtypes.FLOATS, effect=Effect.WRITES, widens=True)
+def multinomial(stream: Handle, logits: Array, num_samples: Static, *, output_dtype: DType = dtypes.int64) -> Array:
+    """Classes drawn from the softmax of each row."""
+    reserved = (len(logits), -(-num_samples // 4) * 4, 2 if logits.dtype == np.float64 else 1)
+    return _classes(_reserve(stream, reserved), logits, num_samples)
+
+
+@multinomial.shape_rule
+def multinomial_shape(
+    stream: TensorType, logits: TensorType, num_samples: Partial, *, output_dtype: DType
+) -> TensorType:
+    rows, classes = shapes.with_rank(logits.dims, 2, "`logits`")
+    if classes == 0:
+        raise OperandError(f"there must be at least one class, got logits of shape {shapes.show(logits.dims)}")
+    return _result((rows, as_scalar(num_samples, "num_samples")), output_dtype, dtypes.INDICES)
+
+
+@op("StatelessMultinomial", dtypes.FLOATS, widens=True)
+def stateless_multinomial(
+    logits: Array, num_samples: Static, seed: Indices, *, output_dtype: DType = dtypes.int64
+) -> Array:
+    """Classes drawn from the softmax of each row, fixed by `seed`."""
+    return _classes(_seeded(seed), logits, num_samples)
+
+
+@stateless_multinomial.shape_rule
+def stateless_multinomial_shape(logits: TensorType, num_samples: Partial, seed: TensorType, **attrs: Any) -> TensorType:
+    _require_seed(seed)
+    return multinomial_shape(seed, logits, num_samples, **attrs)
+
+
+def _classes(state: State, logits: NDArray, count: int) -> NDArray:
+    """As in TensorFlow, a logit that is not finite is never drawn, and a row of those gives one past the last class."""
+    finite = np.where(np.isfinite(logits), logits, -np.inf).astype(np.float64)
+    largest = finite.max(1, keepdims=True, initial=np.finfo(np.float64).min)
+    totals = np.exp(finite - largest).cumsum(1)
+    targets = draw(state, (len(logits), count), philox.uniform, dtypes.float64) * totals[:, -1:]
+    found = [np.searchsorted(row, wanted, "right") for row, wanted in zip(totals, targets, strict=True)]
+    return np.array(found, np.int64).reshape(targets.shape)
