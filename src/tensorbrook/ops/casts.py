@@ -34,7 +34,7 @@ def cast(x: Array, *, DstT: DType) -> Array:
         x = x.astype(np.float32, copy=False)
     if source.is_floating and DstT is dtypes.uint64:
         high = x >= _TOP_BIT
-        x = _truncated(np.where(high, x - _TOP_BIT, x), dtypes.int64) ^ np.where(high, -_TOP_BIT, 0)
+        x = _truncated(np.where(high, x - _TOP_BIT, x), dtypes.int64) | np.where(high, -_TOP_BIT, 0)
     elif source.is_floating and DstT.is_integer:
         x = _truncated(x, _truncation_dtype(DstT))
     return np.asarray(x, DstT.numpy)
@@ -68,7 +68,7 @@ def lower_cast(x: Value, *, DstT: DType) -> Value:
     if DstT.is_bool and not x.dtype.is_bool:
         return prim.not_equal(x, 0)
     if x.dtype.is_floating and DstT is dtypes.uint64:
-        high = prim.cast(x - float(_TOP_BIT), dtypes.int64) ^ -_TOP_BIT
+        high = prim.cast(x - float(_TOP_BIT), dtypes.int64) | -_TOP_BIT
         x = prim.select(x >= float(_TOP_BIT), high, prim.cast(x, dtypes.int64))
     elif x.dtype.is_floating and DstT.is_integer:
         x = prim.cast(x, _truncation_dtype(DstT))
