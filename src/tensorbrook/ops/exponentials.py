@@ -113,7 +113,7 @@ def tanh_gradient(dy: Tensor, result: Tensor) -> Tensor:
 @elementwise("TanhGrad", dtypes.INEXACT)
 def tanh_grad(y: Array, dy: Array) -> Array:
     """The gradient of tanh, from its result y."""
-    return np.multiply(dy, np.subtract(1, y * y))
+    return np.multiply(dy, np.subtract(1, np.square(y)))
 
 
 _tanh_grad = fast.binary(tanh_grad)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 
@@ -64,7 +65,7 @@ def sum_(input: Array, axis: Static, *, keep_dims: bool = False) -> Array:
         axes = reduced_axes(axis, input.ndim)
         total = _long_sum(input, axes)
         return np.expand_dims(total, axes) if keep_dims else total
-    return np.asarray(np.add.reduce(input, axis, input.dtype, keepdims=keep_dims))
+    return np.asarray(input.sum(axis, input.dtype, keepdims=keep_dims))
 
 
 def _long_sum(x: Array, axes: Shape) -> Array:
@@ -123,7 +124,7 @@ def lower_mean(input: Value, axis: Static, *, keep_dims: bool) -> Value:
 @reduction("Prod", dtypes.NUMBERS)
 def prod(input: Array, axis: Static, *, keep_dims: bool = False) -> Array:
     """The product along `axis`."""
-    return np.asarray(np.multiply.reduce(input, axis, input.dtype, keepdims=keep_dims))
+    return np.asarray(input.prod(axis, input.dtype, keepdims=keep_dims))
 
 
 prod.lowering(functools.partial(_lower, "multiply"))
@@ -143,15 +144,15 @@ def prod_gradient(dy: Tensor, input: Tensor, axis: Static, keep_dims: bool) -> T
 @reduction("Max", dtypes.REALS)
 def max_(input: Array, axis: Static, *, keep_dims: bool = False) -> Array:
     """The largest element along `axis`, or NaN if there is one."""
-    lowest = None if input.size else identity("maximum", dtypes.FROM_NUMPY[input.dtype])
-    return np.asarray(np.maximum.reduce(input, axis, keepdims=keep_dims, initial=lowest))
+    lowest: Any = None if input.size else identity("maximum", dtypes.FROM_NUMPY[input.dtype])
+    return np.asarray(input.max(axis, keepdims=keep_dims, initial=lowest))
 
 
 @reduction("Min", dtypes.REALS)
 def min_(input: Array, axis: Static, *, keep_dims: bool = False) -> Array:
     """The smallest element along `axis`, or NaN if there is one."""
-    highest = None if input.size else identity("minimum", dtypes.FROM_NUMPY[input.dtype])
-    return np.asarray(np.minimum.reduce(input, axis, keepdims=keep_dims, initial=highest))
+    highest: Any = None if input.size else identity("minimum", dtypes.FROM_NUMPY[input.dtype])
+    return np.asarray(input.min(axis, keepdims=keep_dims, initial=highest))
 
 
 max_.lowering(functools.partial(_lower, "maximum"))
