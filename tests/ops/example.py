@@ -13,13 +13,12 @@ class Example:
         it is a Python value.
     order: how many orders of gradient to check: 2, 1 or 0.
     needs: what tracing must know of the inputs: "nothing", "rank" or "shape".
-    native: False where a lowering is meant to decline, so that compiled code leaves a node to NumPy.
     tolerance: relative, and absolute too, for floats. By default it follows from the dtype.
     """
 
-    def __init__(self, name, function, *inputs, expect, order=2, needs="nothing", native=True, tolerance=None):
+    def __init__(self, name, function, *inputs, expect, order=2, needs="nothing", tolerance=None):
         self.name, self.function, self.inputs = name, function, [np.asarray(x) for x in inputs]
-        self.expect, self.needs, self.native, self.tolerance = expect, needs, native, tolerance
+        self.expect, self.needs, self.tolerance = expect, needs, tolerance
         self.order = order if any(x.dtype.kind in "fc" for x in self.inputs) else 0
 
 

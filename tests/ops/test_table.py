@@ -130,7 +130,7 @@ def test_compiled_function_agrees_with_eager(example):
     compiled = tf.function(function)
     assert_same(compiled(*tensors(example.inputs)), function(*tensors(example.inputs)), example.tolerance)
     if all(map(could_be_native, compiled.get_concrete_function(*tensors(example.inputs)).graph.nodes)):
-        assert ("NumPy" not in compiled.explain()) == example.native, compiled.explain()
+        assert "NumPy" not in compiled.explain()
 
 
 def check_against_differences(function, inputs):

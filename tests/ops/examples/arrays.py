@@ -18,8 +18,8 @@ def same(name, ours, theirs, *inputs, arguments=(), **options):
     )
 
 
-def subscript(name, key, x=cube, **options):
-    return Example(f"subscript_{name}", lambda x: x[key], x, expect=lambda x: x[key], **options)
+def subscript(name, key, x=cube):
+    return Example(f"subscript_{name}", lambda x: x[key], x, expect=lambda x: x[key])
 
 
 def scattered(function, base, coordinates, updates):
@@ -99,7 +99,7 @@ SLICED = [
     subscript("strided", np.s_[::-1, 1:, ::3]),
     subscript("backwards", np.s_[..., None, 3:0:-2]),
     subscript("empty", np.s_[:, 5:]),
-    subscript("sparse", np.s_[1::20], draw.normal(500), native=False),
+    subscript("sparse", np.s_[1::20], draw.normal(500)),
     subscript("bytes", np.s_[1:, ::2], draw.integers(0, 9, 3, 4, dtype=np.int8)),
     Example("subscript_by_tensor", lambda x, i: x[i, : i + 1], cube, i32(1), expect=cube[1, :2]),
     Example("slice", lambda x: tf.slice(x, [1, 0, 1], [1, -1, 2]), cube, expect=cube[1:, :, 1:3]),
