@@ -93,6 +93,8 @@ def _pack(values: list[Any] | tuple[Any, ...], dtype: DType, *, cast: bool) -> T
 
 def to_array(value: Any, dtype: DType | None = None) -> NDArray:
     """A new array for a value that has no symbolic parts."""
+    if type(value) is float and dtype in (None, dtypes.float32) and abs(value) < 1e38:  # by far the commonest
+        return np.array(value, np.float32)
     if isinstance(value, TensorShape):
         if not value.is_fully_defined():
             raise ValueError(f"Cannot convert the partly known shape {value} to a tensor")
@@ -138,7 +140,7 @@ def _from_python(value: Any, dtype: DType | None) -> NDArray:
             raise _mismatch(value, dtype)
         return _cast(array, dtype)
     result = _cast(array, _default_dtype(_first_leaf(value), array, found))
-    if found.is_floating and np.count_nonzero(np.isinf(result)) > np.count_nonzero(np.isinf(array)):
+    if found.is_floating and np.count_nonzero(infinite := np.isinf(result)) and np.isfinite(array[infinite]).any():
         raise ValueError(f"Cannot convert to a tensor: a value is too large for {result.dtype}. Ask for float64.")
     return result
 

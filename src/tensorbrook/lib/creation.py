@@ -40,6 +40,14 @@ def _cast(x: Tensor, dtype: DType) -> Tensor:
     return x if x.dtype is dtype else late.cast(x, DstT=dtype)
 
 
+def _zero(dtype: DType) -> Tensor:
+    return adopt(filling.zeros((), dtype.numpy))
+
+
+def _one(dtype: DType) -> Tensor:
+    return convert(True if dtype.is_bool else 1, dtype)
+
+
 def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None = "Const") -> Tensor:
     """A tensor that holds a copy of `value`. With `shape`, the value is reshaped or, if it is one element, repeated."""
     dtype = _optional_dtype(dtype)
@@ -95,13 +103,12 @@ def fill(dims: Any, value: Any, name: str | None = None, layout: Any = None) -> 
 
 def zeros(shape: Any, dtype: Any = dtypes.float32, name: str | None = None, layout: Any = None) -> Tensor:
     """A tensor of zeros."""
-    return fill(shape, adopt(filling.zeros((), dtypes.as_dtype(dtype).numpy)), name or "zeros", layout)
+    return fill(shape, _zero(dtypes.as_dtype(dtype)), name or "zeros", layout)
 
 
 def ones(shape: Any, dtype: Any = dtypes.float32, name: str | None = None, layout: Any = None) -> Tensor:
     """A tensor of ones."""
-    dtype = dtypes.as_dtype(dtype)
-    return fill(shape, convert(True if dtype.is_bool else 1, dtype), name or "ones", layout)
+    return fill(shape, _one(dtypes.as_dtype(dtype)), name or "ones", layout)
 
 
 def zeros_like(input: Any, dtype: Any = None, name: str | None = None, layout: Any = None) -> Tensor:
@@ -199,7 +206,7 @@ def one_hot(
     if len(found) > 1:
         raise TypeError(f"`on_value`, `off_value` and `dtype` must agree, got {sorted(of.name for of in found)}")
     dtype = found.pop() if found else dtypes.float32
-    on, off = ones((), dtype) if on is None else on, zeros((), dtype) if off is None else off
+    on, off = _one(dtype) if on is None else on, _zero(dtype) if off is None else off
     if isinstance(indices, np.ndarray) and indices.dtype.kind in "fb":  # as labels read from a file often are
         indices = indices.astype(np.int64)
     return filling.one_hot(indices, depth, on, off, axis=-1 if axis is None else int(axis), name=name)

@@ -108,7 +108,8 @@ def lower_range(start: int, limit: int, delta: int, *, Tidx: DType) -> Value:
 @op("OneHot")
 def one_hot(indices: Indices, depth: Static, on_value: Array, off_value: Array, *, axis: int = -1) -> Array:
     """A new axis of length `depth`, with `on_value` at each index and `off_value` elsewhere."""
-    return np.where(np.moveaxis(indices[..., None] == np.arange(depth), -1, axis), on_value, off_value)
+    hot = indices[..., None] == np.arange(depth)
+    return np.where(hot if axis == -1 else np.moveaxis(hot, -1, axis), on_value, off_value)
 
 
 @one_hot.shape_rule

@@ -24,24 +24,30 @@ _BASIC = frozenset({int, slice, NoneType, EllipsisType})  # on which NumPy and T
 def getitem(tensor: Tensor, key: Any) -> Tensor:
     """`tensor[key]`, for integers, slices, `...`, `tf.newaxis` and scalar tensors, or for a boolean mask."""
     context = local.context
-    if (
-        type(tensor) is EagerTensor
-        and context.tracer is None
-        and (tensor.uid is None or not context.recorders)
-        and (_BASIC.issuperset(map(type, key)) if type(key) is tuple else type(key) in _BASIC)
-    ):
-        try:
-            array = tensor.array[key]
-        except (IndexError, TypeError, ValueError):
-            pass  # the op explains it
-        else:
-            result = EagerTensor()
-            result.array = array if type(array) is np.ndarray else np.asarray(array, tensor.array.dtype)
-            return result
+    if type(tensor) is EagerTensor and context.tracer is None and (tensor.uid is None or not context.recorders):
+        items = key if type(key) is tuple else (key,)
+        if not _BASIC.issuperset(map(type, items)):
+            items = tuple(map(_as_basic, items))
+        if _BASIC.issuperset(map(type, items)):
+            try:
+                array = tensor.array[items]
+            except (IndexError, TypeError, ValueError):
+                pass  # the op explains it
+            else:
+                result = EagerTensor()
+                result.array = array if type(array) is np.ndarray else np.asarray(array, tensor.array.dtype)
+                return result
     if is_mask(key):
         return boolean_mask(tensor, convert(key), 0)
     bounds, masks = parse(key)
     return strided_slice(tensor, *bounds, name="strided_slice", **masks._asdict())
+
+
+def _as_basic(item: Any) -> Any:
+    """A scalar integer of NumPy's or an eager one as a Python integer, and anything else as it is."""
+    array = item.array if type(item) is EagerTensor else item
+    is_integer = isinstance(array, np.ndarray | np.integer) and array.ndim == 0 and array.dtype.kind in "iu"
+    return int(array) if is_integer else item
 
 
 def is_mask(key: Any) -> bool:

@@ -5,6 +5,7 @@ An update checks everything before it writes, so one that fails changes nothing.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from tensorbrook.core.dtypes import DType
 from tensorbrook.core.errors import DTypeError, OperandError
 from tensorbrook.core.indexed_slices import IndexedSlices
 from tensorbrook.core.op import Array, Effect, Handle, Indices, Op, Static, op
-from tensorbrook.core.shapes import Partial, Shape, TensorType, show
+from tensorbrook.core.shapes import Partial, TensorType, show
 from tensorbrook.core.storage import Storage
 from tensorbrook.core.tensor import NDArray, Tensor, type_of
 from tensorbrook.ops import rows, slicing
@@ -39,9 +40,10 @@ def _updated_by(resource: TensorType, value: TensorType) -> TensorType:
     return element
 
 
-def _current_type(resource: Storage) -> TensorType:
-    """A variable may have a partial shape, so kernels and lowerings check again, with the shape that it has now."""
-    return resource.type._replace(element=type_of(resource.array))
+def _check_present_shape(rule: Callable[..., Any], resource: Storage, *operands: NDArray) -> None:
+    """If a variable's shape is only partly fixed, run a shape rule again with the shape that it has now."""
+    if element_of(resource.type).dims != resource.array.shape:
+        rule(resource.type._replace(element=type_of(resource.array)), *map(type_of, operands))
 
 
 def _type_of_value(value: Value) -> TensorType:
@@ -89,7 +91,7 @@ def lower_read_variable(resource: Cell) -> Value:
 def resource_gather(resource: Handle, indices: Indices) -> Array:
     """A copy of some rows of the variable."""
     with storage.lock:
-        resource_gather_shape(_current_type(resource), type_of(indices))
+        _check_present_shape(resource_gather_shape, resource, indices)
         picked: NDArray = gather.kernel(resource.array, indices, 0)
         return picked
 
@@ -129,7 +131,7 @@ def accumulate(function: np.ufunc, resource: Storage, value: NDArray) -> None:
     """Combine an array into a variable of the same type, atomically."""
     with storage.lock:
         if resource.array.shape != value.shape:
-            assignment_shape(_current_type(resource), type_of(value))
+            _check_present_shape(assignment_shape, resource, value)
         if resource.owned:
             function(resource.array, value, out=resource.array)
         else:
@@ -169,7 +171,7 @@ def _row_update(name: str, function: str, allowed: frozenset[DType]) -> Op:
     def kernel(resource: Handle, indices: Indices, updates: Array) -> None:
         """Combine each update into the variable's row at its index."""
         with storage.lock:
-            row_update_shape(_current_type(resource), type_of(indices), type_of(updates))
+            _check_present_shape(row_update_shape, resource, indices, updates)
             rows.check_indices(indices, len(resource.array))
             rows.update_rows(function, resource.own(), indices, updates)
 
@@ -200,7 +202,7 @@ def _slice_update(name: str, function: str, allowed: frozenset[DType]) -> Op:
     def kernel(ref: Handle, indices: Indices, updates: Array) -> None:
         """Combine each update into the variable's slice at its coordinates."""
         with storage.lock:
-            slice_update_shape(_current_type(ref), type_of(indices), type_of(updates))
+            _check_present_shape(slice_update_shape, ref, indices, updates)
             rows.update_rows(function, *rows.as_rows(ref.own(), indices), updates)
 
     def lowering(current: Value, indices: Value, updates: Value) -> Any:
@@ -248,8 +250,4 @@ def block_update_shape(
     slicing.check_assignment(_updated_by(ref, value).dims, begin, end, strides, value.dims, Masks(**masks))
 
 
-def _updated_block(current: Value, begin: Shape, end: Shape, strides: Shape, value: Value, **masks: int) -> Any:
-    return slicing.overwrite(current, begin, end, strides, value, Masks(**masks))
-
-
-_lower_if_valid(resource_strided_slice_assign, _updated_block)
+_lower_if_valid(resource_strided_slice_assign, slicing.scatter_block)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorbrook import prim
-from tensorbrook.core import shapes
+from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.errors import OperandError
 from tensorbrook.core.late import late
 from tensorbrook.core.op import Array, Static, op
@@ -20,6 +21,7 @@ from tensorbrook.ops.filling import zeros
 from tensorbrook.ops.joining import pack
 from tensorbrook.ops.statics import Vector, as_int32
 from tensorbrook.prim import Value
+from tensorbrook.prim.movement import copy
 
 _MOST_GAPS = 16  # along one axis; each is a loop of its own in compiled code
 
@@ -101,18 +103,27 @@ def _range_of(item: int | slice | _Unknown, dims: tuple[Dim, ...], axis: int) ->
     return range(item % length, item % length + 1)
 
 
-def overwrite(base: Value, begin: Shape, end: Shape, strides: Shape, value: Value, masks: Masks) -> Any:
-    """`base` with `value` in place of a strided block, or NotImplemented if that takes too many pieces."""
-    ranges, dims = select_block(base.shape, begin, end, strides, masks)
-    if not all(ranges):
-        return base
-    block = prim.reshape(
-        prim.broadcast_to(value, (1,) * (value.ndim - len(dims)) + dims), [len(kept) for kept in ranges]
-    )
+def _as_block(value: Value, dims: Shape, ranges: Sequence[range]) -> Value:
+    """What is assigned to a slice of shape `dims`, with one axis for each of the slice's ranges."""
+    spread = prim.broadcast_to(value, (1,) * (value.ndim - len(dims)) + dims)
+    return prim.reshape(spread, [len(kept) for kept in ranges])
+
+
+def scatter_block(base: Value, begin: Shape, end: Shape, strides: Shape, value: Value, **masks: int) -> Value:
+    """`base` with `value` in place of a strided block, as a scatter, which can work in place."""
+    ranges, dims = select_block(base.shape, begin, end, strides, Masks(**masks))
+    depth = max((axis + 1 for axis, kept in enumerate(ranges) if kept != range(base.shape[axis])), default=0)
+    count = math.prod(base.shape[:depth])
+    rows = prim.slice_(prim.reshape(prim.iota([count], 0, dtypes.int64), base.shape[:depth]), ranges[:depth])
+    in_rows = prim.reshape(base, (count, *base.shape[depth:]))
+    block = copy(_as_block(value, dims, ranges))  # as a view of `base`, it would keep that from changing in place
+    return prim.reshape(prim.scatter("replace", in_rows, rows, block), base.shape)
+
+
+def _assemble_block(base: Value, block: Value, ranges: list[range]) -> Value:
+    """`base` with `block` in place of some ranges, in pieces, which can fuse with what is computed from them."""
     block = prim.slice_(block, [range(len(kept))[:: 1 if kept.step > 0 else -1] for kept in ranges])
     ranges = [kept if kept.step > 0 else kept[::-1] for kept in ranges]
-    if any(min(kept.step, len(kept)) > _MOST_GAPS for kept in ranges):
-        return NotImplemented
     pieces = [(block, ranges)]
     for axis, kept in enumerate(ranges):
         for gap in _gaps(kept, base.shape[axis]):
@@ -232,8 +243,12 @@ def strided_slice_grad_gradient(
 
 
 @strided_slice_grad.lowering
-def lower_strided_slice_grad(shape: Shape, begin: Shape, end: Shape, strides: Shape, dy: Value, **masks: int) -> Any:
-    return overwrite(prim.full(shape, 0, dy.dtype), begin, end, strides, dy, Masks(**masks))
+def lower_strided_slice_grad(shape: Shape, begin: Shape, end: Shape, strides: Shape, dy: Value, **masks: int) -> Value:
+    base = prim.full(shape, 0, dy.dtype)
+    ranges, dims = select_block(shape, begin, end, strides, Masks(**masks))
+    if any(min(abs(kept.step), len(kept)) > _MOST_GAPS for kept in ranges):
+        return scatter_block(base, begin, end, strides, dy, **masks)
+    return _assemble_block(base, _as_block(dy, dims, ranges), ranges) if dy.size else base
 
 
 @op("Slice", moves_data=True)
