@@ -2,9 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
+
 from tensorbrook.compiler.fuse import IN_REGISTERS, Group, from_memory, lined_up
-from tensorbrook.compiler.kernels import Buffer, Kernel, Load, Role, Spread, Store, StoreRows, StoreTotals
+from tensorbrook.compiler.kernels import (
+    Buffer,
+    Carry,
+    Kernel,
+    KernelProgram,
+    Load,
+    Role,
+    Spread,
+    Store,
+    StoreRows,
+    StoreTotals,
+)
 from tensorbrook.compiler.loops import LoopProgram
+from tensorbrook.prim.control import Block, Control, Result, result_of
 from tensorbrook.prim.layout import Layout
 from tensorbrook.prim.values import (
     Accumulate,
@@ -19,36 +34,73 @@ from tensorbrook.prim.values import (
     View,
 )
 
+CompileBlock: TypeAlias = Callable[[Block, list[Buffer]], KernelProgram]  # given the buffer of each input
+
 
 class Buffers(dict[Value, Buffer]):
     """The buffer of each value that is in memory, made on first use."""
+
+    def __init__(self, names: Iterator[int]) -> None:
+        self._names = names
 
     def __missing__(self, value: Value) -> Buffer:
         if isinstance(value, Input):
             buffer = Buffer(value.dtype, value.size, Role.INPUT, value.index)
         elif isinstance(value, Constant):
-            buffer = Buffer(value.dtype, value.size, Role.CONSTANT, len(self), value.array)
+            buffer = Buffer(value.dtype, value.size, Role.CONSTANT, next(self._names), value.array)
         else:
-            buffer = Buffer(value.dtype, value.size, Role.TEMPORARY, len(self))
+            buffer = Buffer(value.dtype, value.size, Role.TEMPORARY, next(self._names))
         self[value] = buffer
         return buffer
 
 
-def extract(program: LoopProgram, group_of: dict[Value, Group], stored: set[Value]) -> tuple[list[Kernel], Buffers]:
-    """The kernels, in the order that their groups were started, and the buffers."""
-    buffers, kernels = Buffers(), []
+class Extracted(NamedTuple):
+    """Kernels, in the order that their groups were started. `copies` are the values that have a `base_of`."""
+
+    kernels: list[Kernel]
+    buffers: Buffers
+    copies: list[Value]
+
+
+def extract(
+    program: LoopProgram,
+    group_of: dict[Value, Group],
+    stored: set[Value],
+    buffers: Buffers,
+    compile_block: CompileBlock,
+) -> Extracted:
+    """The program as kernels."""
+    values, kernels = program.values(), []
     destinations: dict[Value, list[Buffer]] = {}
-    for value in program.values():
+    results = {(x.operands[0], x.index): x for x in values if isinstance(x, Result)}
+    states: dict[Value, list[Value]] = {}
+    for value in values:
         if isinstance(value, Assemble):
             for place in value.operands:
                 destinations.setdefault(place, []).append(buffers[value])
+        elif isinstance(value, Control):
+            states[value] = [
+                results[value, i] if (value, i) in results else result_of(value, i) for i in range(value.carried)
+            ]
     for group in sorted(set(group_of.values()), key=lambda group: group.index):
+        if isinstance(control := group.members[0], Control):
+            kernels.append(_control_kernel(control, states[control], buffers, compile_block))
+            continue
         body = _Body(group, group_of, stored, buffers)
         effects = [effect for member in group.members for effect in body.effects(member, destinations)]
         if effects and group.size:
             origins = dict.fromkeys(program.origins[x] for x in body.computed if x in program.origins)
             kernels.append(Kernel(group.size, group.width, effects, list(origins)))
-    return kernels, buffers
+    copies = [x for value in values for x in ([value] if isinstance(value, Scatter) else states.get(value, ()))]
+    return Extracted(kernels, buffers, copies)
+
+
+def _control_kernel(control: Control, state: list[Value], buffers: Buffers, compile_block: CompileBlock) -> Kernel:
+    captured = control.operands[control.carried :]
+    loads = tuple(Load(x.dtype, x.shape, (), buffers[x], _whole(x)) for x in captured)
+    effects: list[Value] = [Carry(x.dtype, x.shape, loads, buffers[x]) for x in state]
+    blocks = [compile_block(block, [buffers[x] for x in (*state, *captured)]) for block in control.blocks]
+    return Kernel(1, None, effects, blocks=blocks, repeats=control.repeats)
 
 
 class _Body:

@@ -13,8 +13,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tensorbrook.compiler.loops import LoopProgram, in_order
+from tensorbrook.compiler.loops import LoopProgram
 from tensorbrook.compiler.order import Order
+from tensorbrook.prim.control import Control, Result
 from tensorbrook.prim.layout import Layout
 from tensorbrook.prim.values import (
     Accumulate,
@@ -28,11 +29,12 @@ from tensorbrook.prim.values import (
     Take,
     Value,
     View,
+    in_order,
 )
 
 # Values that a kernel computes element by element, so that other values in it can use them from registers.
 IN_REGISTERS = (Map, Take, ReduceRows, Contract)
-_COMPUTED = (*IN_REGISTERS, Accumulate, Place, Check, Scatter)
+_COMPUTED = (*IN_REGISTERS, Accumulate, Place, Check, Scatter, Control)
 
 _MOST_VALUES = 192  # in a kernel: LLVM's time grows faster than the length of a block
 _RECENT_READERS = 4
@@ -56,7 +58,7 @@ class Group:
 
 def lined_up(value: Value) -> tuple[Value, ...]:
     """The operands whose elements are used in order."""
-    return () if isinstance(value, Contract | Scatter) else value.operands[isinstance(value, Take) :]
+    return () if isinstance(value, Contract | Scatter | Control) else value.operands[isinstance(value, Take) :]
 
 
 def from_memory(value: Value) -> tuple[Value, ...]:
@@ -99,7 +101,7 @@ class _Fusion:
         for x in from_memory(value):
             self.settle(x)
         self.floating[value] = 1 + max((self.floating.get(x, 0) for x in value.operands), default=0)
-        if isinstance(value, Contract | Scatter):
+        if isinstance(value, Contract | Scatter | Control):
             self.start([value])
         elif not isinstance(value, Map | Take) or self.floating[value] > _MOST_VALUES // 4:
             self.settle(value)
@@ -167,7 +169,7 @@ class _Fusion:
 
     def writers(self, value: Value) -> list[Group]:
         source = value.operands[0] if isinstance(value, View) else value
-        parts = source.operands if isinstance(source, Assemble) else (source,)
+        parts = source.operands if isinstance(source, Assemble | Result) else (source,)
         return [self.group_of[part] for part in parts if part in self.group_of]
 
 

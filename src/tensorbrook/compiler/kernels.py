@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import enum
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from tensorbrook.compiler.loops import in_order, listing
+from tensorbrook.compiler.loops import listing
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.graph import Node
 from tensorbrook.core.tensor import NDArray
 from tensorbrook.prim.layout import Layout
-from tensorbrook.prim.values import Check, Value
+from tensorbrook.prim.values import Check, Value, in_order
 
 
 class Role(enum.Enum):
@@ -90,6 +91,11 @@ class StoreRows(Write):
     width: int
 
 
+@dataclass(eq=False, repr=False)
+class Carry(Write):
+    """Part of the state of a loop or a branch, which its blocks change in place. The operands are what they capture."""
+
+
 @dataclass(eq=False)
 class Kernel:
     """One loop nest over `size` positions, in rows of `width` if it reduces rows. `effects` are writes and checks."""
@@ -98,6 +104,8 @@ class Kernel:
     width: int | None
     effects: list[Value]
     origins: list[Node] = field(default_factory=list)
+    blocks: list[KernelProgram] = field(default_factory=list)  # for a loop or a branch, whose effects are `Carry`s
+    repeats: bool = False
 
     @cached_property
     def values(self) -> list[Value]:
@@ -117,9 +125,14 @@ class Kernel:
     @property
     def can_fail(self) -> bool:
         """Whether it checks anything."""
-        return any(isinstance(effect, Check) for effect in self.effects)
+        inner = (kernel for block in self.blocks for kernel in block.kernels)
+        return any(isinstance(effect, Check) for effect in self.effects) or any(kernel.can_fail for kernel in inner)
 
     def __str__(self) -> str:
+        if self.blocks:
+            state = ", ".join(str(write.buffer) for write in self.writes)
+            blocks = "\nelse:\n".join("\n".join(map(str, block.kernels)) for block in self.blocks)
+            return f"{'loop' if self.repeats else 'branch'} on {state}:\n{textwrap.indent(blocks, '    ')}"
         rows = f" in rows of {self.width}" if self.width else ""
         return "\n  ".join([f"kernel over {self.size}{rows}:", *listing(self.values, {})])
 

@@ -2,25 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from operator import attrgetter
 
 from tensorbrook.core.graph import Node
 from tensorbrook.core.shapes import show
-from tensorbrook.prim.values import Constant, Input, Literal, Value
-
-
-def in_order(roots: Iterable[Value], stop: Container[Value] = ()) -> list[Value]:
-    """`roots` and all that they are computed from, operands first, without entering the values in `stop`."""
-    found: set[Value] = set()
-    stack = list(roots)
-    while stack:
-        value = stack.pop()
-        if value not in found and value not in stop:
-            found.add(value)
-            stack += value.operands
-    return sorted(found, key=attrgetter("serial"))
+from tensorbrook.prim.values import Constant, Input, Literal, Value, in_order
 
 
 def listing(values: Iterable[Value], names: dict[Value, str]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tensorbrook.compiler.fuse import IN_REGISTERS, Group, from_memory, is_streamed, lined_up
 from tensorbrook.compiler.loops import LoopProgram
 from tensorbrook.prim.arithmetic import COSTS
+from tensorbrook.prim.control import Control, Result
 from tensorbrook.prim.movement import copy
 from tensorbrook.prim.values import Accumulate, Assemble, Contract, Map, Scatter, Take, Value, View
 
@@ -20,14 +21,16 @@ def own_buffers(program: LoopProgram) -> LoopProgram:
     """Copy whatever needs a buffer to itself but has none: a view, a literal, or a result that is also something else."""
 
     def with_sources_in_memory(value: Value) -> Value:
-        count = 2 if isinstance(value, Contract) else isinstance(value, View | Take | Scatter)
+        count = (
+            len(value.operands) if isinstance(value, Contract | Control) else isinstance(value, View | Take | Scatter)
+        )
         sources = [copy(x) if isinstance(x, View) or x.is_free else x for x in value.operands[:count]]
         return value.with_operands([*sources, *value.operands[count:]]) if count else value
 
     program = program.rewritten(with_sources_in_memory)
     results: dict[Value, None] = {}
     for value in program.results:
-        is_own = isinstance(value, (*IN_REGISTERS, Accumulate, Assemble, Scatter)) and value not in results
+        is_own = isinstance(value, (*IN_REGISTERS, Accumulate, Assemble, Scatter, Result)) and value not in results
         results[value if is_own else copy(value)] = None
     return program.with_results(list(results))
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from tensorbrook.compiler.kernels import Kernel
+from tensorbrook.compiler.kernels import Kernel, KernelProgram
 from tensorbrook.core.graph import Node
 
 
@@ -23,6 +24,16 @@ class Report(NamedTuple):
 
     shapes: str
     steps: tuple[Step, ...]
+
+
+def describe_kernels(program: KernelProgram) -> Iterator[str]:
+    """For each kernel, the ops that were fused into it, and the line of the first."""
+    for kernel in program.kernels:
+        for block in kernel.blocks:
+            yield "loop:" if kernel.repeats else "branch:"
+            yield from (f"  {line}" for line in describe_kernels(block))
+        if not kernel.blocks:
+            yield describe_kernel(kernel)
 
 
 def describe_kernel(kernel: Kernel) -> str:

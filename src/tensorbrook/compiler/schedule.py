@@ -1,53 +1,54 @@
-"""Order the kernels, and let scatters and variable updates work in place wherever some order allows it."""
+"""Order the kernels, and let scatters, loops and variable updates work in place wherever some order allows it."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tensorbrook.compiler.extract import Buffers
+from tensorbrook.compiler.extract import Extracted
 from tensorbrook.compiler.kernels import Buffer, Kernel, KernelProgram, Role, Store, copy_kernel
 from tensorbrook.compiler.loops import LoopProgram
 from tensorbrook.compiler.order import Order
-from tensorbrook.prim.values import Contract, Input, Scatter, Value
+from tensorbrook.prim.control import base_of
+from tensorbrook.prim.values import Contract, Input, Value
 
 
-def schedule(program: LoopProgram, kernels: list[Kernel], buffers: Buffers) -> KernelProgram:
-    """The kernels in order. A variable changes only after every check has passed, and every read of its old value."""
-    scatters = [value for value in program.values() if isinstance(value, Scatter) and value.size]
-    plan = _Schedule(kernels, {buffers[x]: buffers[x.operands[0]] for x in scatters})
+def schedule(program: LoopProgram, extracted: Extracted, *, checks_first: bool) -> KernelProgram:
+    """The kernels in order. A variable changes after every read of its old value and, if so asked, every check."""
+    kernels, buffers, _ = extracted
+    bases = {x: base for x in extracted.copies if x.size and (base := base_of(x)) is not None}
+    plan = _Schedule(kernels, {buffers[x]: buffers[base] for x, base in bases.items()}, checks_first)
     results = set(program.results)
-    into_variables = {x for old, new in program.updates for x in _scatters_between(old, new, results)}
-    for scatter in scatters:
-        base = scatter.operands[0]
+    into_variables = {x for old, new in program.updates for x in _copies_between(old, new, results)}
+    for value, base in bases.items():
         is_spare = buffers[base].memory.role is Role.TEMPORARY and base not in results
-        if not ((is_spare or scatter in into_variables) and plan.overwrite(buffers[base], buffers[scatter])):
-            plan.copy_first(buffers[base], buffers[scatter])
+        if not ((is_spare or value in into_variables) and plan.overwrite(buffers[base], buffers[value])):
+            plan.copy_first(buffers[base], buffers[value])
     for index, output in enumerate(program.outputs):
         memory = buffers[output].memory
         memory.role, memory.index = Role.OUTPUT, index
     commits = []
     for old, new in program.updates:
         variable, value = buffers[old], buffers[new]
-        if value.memory is not variable and (isinstance(new, Scatter) or not plan.overwrite(variable, value)):
+        if value.memory is not variable and (new in bases or not plan.overwrite(variable, value)):
             commits.append(copy_kernel(value, variable))
     ordered = plan.order.sequence() + [commit for commit in commits if commit.size]
     return KernelProgram(ordered, [buffers[x] for x in program.outputs], [old.index for old, _ in program.updates])
 
 
-def _scatters_between(old: Input, new: Value, results: set[Value]) -> Iterator[Value]:
-    """The scatters that lead from a variable's old value to its new one, if nothing else does."""
+def _copies_between(old: Input, new: Value, results: set[Value]) -> Iterator[Value]:
+    """The changed copies that lead from a variable's old value to its new one, if nothing else does."""
     chain = [new]
-    while isinstance(chain[-1], Scatter):
-        chain.append(chain[-1].operands[0])
+    while (base := base_of(chain[-1])) is not None:
+        chain.append(base)
     if chain[-1] is old and results.isdisjoint(chain[1:]):
         yield from chain[:-1]
 
 
 class _Schedule:
-    def __init__(self, kernels: list[Kernel], bases: dict[Buffer, Buffer]) -> None:
+    def __init__(self, kernels: list[Kernel], bases: dict[Buffer, Buffer], checks_first: bool) -> None:
         self.order = Order(kernels)
-        self.checks = {kernel for kernel in kernels if kernel.can_fail}
+        self.checks = {kernel for kernel in kernels if checks_first and kernel.can_fail}
         self.readers: dict[Buffer, set[Kernel]] = defaultdict(set)
         self.writers: dict[Buffer, set[Kernel]] = defaultdict(set)
         self.overwritten: set[Buffer] = set()
@@ -77,11 +78,11 @@ class _Schedule:
         return True
 
     def copy_first(self, base: Buffer, result: Buffer) -> None:
-        """Start a scatter's result as a copy of its base."""
-        (scatter,), copy = self.writers[result], copy_kernel(base, result)
+        """Start a scatter's result, or a loop's state, as a copy of its base."""
+        (writer,), copy = self.writers[result], copy_kernel(base, result)
         self.order.add(copy)
         self.order.require(self.writers[base], copy)
-        self.order.require([copy], scatter)
+        self.order.require([copy], writer)
         self.readers[base].add(copy)
 
 

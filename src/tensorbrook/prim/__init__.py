@@ -12,6 +12,7 @@ from tensorbrook.prim.arithmetic import (
     not_equal,
     select,
 )
+from tensorbrook.prim.control import loop, switch
 from tensorbrook.prim.layout import Layout
 from tensorbrook.prim.movement import (
     assemble,
@@ -45,6 +46,7 @@ __all__ = [
     "gather",
     "iota",
     "literal_value",
+    "loop",
     "map_",
     "maximum",
     "minimum",
@@ -55,6 +57,7 @@ __all__ = [
     "scatter",
     "select",
     "slice_",
+    "switch",
     "transpose",
     "view",
 ]

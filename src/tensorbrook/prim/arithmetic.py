@@ -106,7 +106,12 @@ def iota(shape: Sequence[int], axis: int, dtype: DType = dtypes.int32) -> Value:
 def check(condition: Value) -> None:
     """Fail the program unless every element holds. The op's kernel must raise for the same operands."""
     if condition.size and not literal_value(condition):
-        _checks.get().append(Check(dtypes.bool_, condition.shape, (without_reshape(condition),)))
+        keep_check(Check(dtypes.bool_, condition.shape, (without_reshape(condition),)))
+
+
+def keep_check(value: Value) -> None:
+    """Have the program compute `value`, which can fail, even if nothing uses it."""
+    _checks.get().append(value)
 
 
 @contextlib.contextmanager

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -198,6 +199,18 @@ class Cell:
     """What a lowering gets for a variable: its current value, which it replaces to assign."""
 
     value: Value
+
+
+def in_order(roots: Iterable[Value], stop: Container[Value] = ()) -> list[Value]:
+    """`roots` and all that they are computed from, operands first, without entering the values in `stop`."""
+    found: set[Value] = set()
+    stack = list(roots)
+    while stack:
+        value = stack.pop()
+        if value not in found and value not in stop:
+            found.add(value)
+            stack += value.operands
+    return sorted(found, key=attrgetter("serial"))
 
 
 def literal_value(value: Value) -> Any:

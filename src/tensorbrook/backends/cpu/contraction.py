@@ -8,7 +8,7 @@ own pointer; that is what lets one generator serve convolutions with no copy of 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from tensorbrook.backends.cpu.elements import in_memory
@@ -46,24 +46,21 @@ class _Blocking(NamedTuple):
     panels: int
 
 
-def contraction_tasks(kernel: Kernel, contract: Contract, target: Target) -> list[Task]:
-    """The tasks for a kernel that starts with `contract`."""
+def contraction_tasks(kernel: Kernel, contract: Contract, target: Target, steady: Container[Buffer]) -> list[Task]:
+    """The tasks for a kernel that starts with `contract`. `steady` memory needs packing only once for a whole loop."""
     product = _as_product(contract)
     if kernel.width not in (None, product.columns):
-        return _apart(kernel, contract, target)
+        return _apart(kernel, contract, target, steady)
     nest = choose_nest(kernel, target, product.columns)
     whole_rows = kernel.width is not None or nest.runs > 1
     if whole_rows and product.columns > _WIDEST_BLOCK:
-        return _apart(kernel, contract, target)
+        return _apart(kernel, contract, target, steady)
     cycles = contract.size * product.left.summed.size / (2 * target.lanes(contract.dtype)) + nest.cycles
     blocking = _choose_blocking(product, target, item_count(cycles), whole_rows)
     if blocking.panels * blocking.width < product.columns:
         nest = nest._replace(lanes=math.gcd(nest.lanes, blocking.panels * blocking.width))
-    product, packs = _with_packing(product, blocking, target)
-    return [
-        *packs,
-        *_write(kernel, product, blocking, nest, target, items_for_totals(kernel, nest, item_count(cycles))),
-    ]
+    product, packs = _with_packing(product, blocking, target, steady)
+    return [*packs, *_write(kernel, product, blocking, nest._replace(cycles=cycles), target)]
 
 
 def _as_product(contract: Contract) -> _Product:
@@ -84,7 +81,7 @@ def _as_product(contract: Contract) -> _Product:
     return _Product(*operands, lines.permuted(batch), lines.permuted(rows), left.shape[column])
 
 
-def _apart(kernel: Kernel, contract: Contract, target: Target) -> list[Task]:
+def _apart(kernel: Kernel, contract: Contract, target: Target, steady: Container[Buffer]) -> list[Task]:
     """The contraction by itself, then an epilogue that does not suit its blocks."""
     dtype, buffer, whole = contract.dtype, Buffer(contract.dtype, contract.size), Layout.dense((contract.size,))
     alone = Kernel(kernel.size, None, [Store(dtype, contract.shape, (contract,), buffer, whole)])
@@ -93,7 +90,7 @@ def _apart(kernel: Kernel, contract: Contract, target: Target) -> list[Task]:
         if value is not contract:
             new[value] = value.with_operands(new[x] for x in value.operands)
     epilogue = Kernel(kernel.size, kernel.width, [new[effect] for effect in kernel.effects])
-    return [*contraction_tasks(alone, contract, target), *loop_tasks(epilogue, target)]
+    return [*contraction_tasks(alone, contract, target, steady), *loop_tasks(epilogue, target)]
 
 
 def _choose_blocking(product: _Product, target: Target, items: int, whole_rows: bool) -> _Blocking:
@@ -117,15 +114,18 @@ def _choose_blocking(product: _Product, target: Target, items: int, whole_rows: 
     return _Blocking(height, width, tiles, panels)
 
 
-def _with_packing(product: _Product, blocking: _Blocking, target: Target) -> tuple[_Product, list[Task]]:
+def _with_packing(
+    product: _Product, blocking: _Blocking, target: Target, steady: Container[Buffer]
+) -> tuple[_Product, list[Task]]:
     """Pack an operand that vectors cannot read, or whose long strides would crowd a few cache sets many times over."""
     left, right, tasks = product.left, product.right, []
     size = left.buffer.dtype.size
     is_readable = right.free.strides == (1,) and min(right.summed.strides) > 0
-    is_reused = product.row_lines.size >= 8 * blocking.height
+    is_steady = right.buffer.memory in steady
+    is_reused = is_steady or product.row_lines.size >= 8 * blocking.height
     if not is_readable or (is_reused and right.summed.strides[-1] * size >= 512 and product.columns > blocking.width):
         right, task = packed(right, blocking.width, target)
-        tasks.append(task)
+        tasks.append(task._replace(is_steady=is_steady))
     else:
         right = right._replace(
             free=Layout((ceil_div(product.columns, blocking.width), blocking.width), (blocking.width, 1))
@@ -137,16 +137,14 @@ def _with_packing(product: _Product, blocking: _Blocking, target: Target) -> tup
     return product._replace(left=left, right=right), tasks
 
 
-def _write(
-    kernel: Kernel, product: _Product, blocking: _Blocking, nest: Nest, target: Target, items: int
-) -> list[Task]:
+def _write(kernel: Kernel, product: _Product, blocking: _Blocking, nest: Nest, target: Target) -> list[Task]:
     left, right, rows = product.left, product.right, product.row_lines.size
     block_rows, block_columns = blocking.tiles * blocking.height, blocking.panels * blocking.width
     # Threads start from opposite ends, so each reads only part of whichever operand is cut by the outer axis.
     by_columns = product.columns > rows
     cuts = ceil_div(rows, block_rows), ceil_div(product.columns, block_columns)
     grid = product.batch_lines.size, *(cuts[::-1] if by_columns else cuts)
-    per_item = ceil_div(math.prod(grid), items)
+    per_item = ceil_div(math.prod(grid), items_for_totals(kernel, nest, item_count(nest.cycles)))
     f = TaskWriter(target, ceil_div(math.prod(grid), per_item))
     tiler = _Tiler(f, product, blocking)
     body = Body(f, kernel, nest)
@@ -161,7 +159,7 @@ def _write(
             sums = f.offset(tiler.block, tiler.element, (row - first_row) * block_columns - start)
             body.contraction = lambda place, lanes, sums=sums: tiler.read(sums, place, lanes)  # type: ignore[misc]
             body.write_line(line, *((start, stop) if nest.runs == 1 else (0, nest.run)))
-    return [f.finish(), *body.finishing_tasks()]
+    return [f.finish(nest.cycles), *body.finishing_tasks()]
 
 
 class _Tiler:

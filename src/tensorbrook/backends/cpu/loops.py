@@ -14,10 +14,9 @@ from tensorbrook.backends.cpu.passes import Pass, plan_passes
 from tensorbrook.backends.cpu.target import Target
 from tensorbrook.backends.cpu.task import STATUS, Task, TaskWriter, ceil_div, digits_of, item_count, terms_of
 from tensorbrook.compiler.kernels import Buffer, Kernel, Load, Store, StoreTotals
-from tensorbrook.compiler.loops import in_order
 from tensorbrook.core.storage import CACHE_LINE
 from tensorbrook.prim.layout import Layout
-from tensorbrook.prim.values import Contract, Iota, Literal, Map, ReduceRows, Value
+from tensorbrook.prim.values import Contract, Iota, Literal, Map, ReduceRows, Value, in_order
 
 _LONGEST_SUM = 2048  # terms added one after another; beyond this, rounding errors grow large
 _UNROLLED = 64  # instructions, for which a loop over a short row is written out
@@ -49,7 +48,7 @@ def loop_tasks(kernel: Kernel, target: Target) -> list[Task]:
     start, stop = f.span(run_block, length, nest.run)
     for line in f.loop(*f.span(line_block, lines, nest.lines)):
         body.write_line(line, start, stop)
-    return [f.finish(), *body.finishing_tasks()]
+    return [f.finish(nest.cycles), *body.finishing_tasks()]
 
 
 def items_for_totals(kernel: Kernel, nest: Nest, items: int) -> int:

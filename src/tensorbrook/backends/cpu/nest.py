@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from tensorbrook.backends.cpu.target import Target
 from tensorbrook.compiler.kernels import Kernel, Load, Store, StoreTotals
-from tensorbrook.compiler.loops import in_order
 from tensorbrook.core import dtypes
 from tensorbrook.prim.arithmetic import COSTS
 from tensorbrook.prim.layout import Layout
-from tensorbrook.prim.values import Contract, Iota, Map, ReduceRows, Value
+from tensorbrook.prim.values import Contract, Iota, Map, ReduceRows, Value, in_order
 
 STRIDED = (Load, Store, StoreTotals, Iota)
 

@@ -68,7 +68,9 @@ def packed(source: Operand, width: int, target: Target) -> tuple[Operand, Task]:
                 copy(origin, destination, start, stop, lanes)
     batch_layout = Layout((source.batch.size,), (panels * depth * width,))
     summed = Layout(source.summed.shape, tuple(step * width for step in Layout.dense(source.summed.shape).strides))
-    return Operand(buffer, 0, batch_layout, Layout((panels, width), (depth * width, 1)), summed), f.finish()
+    return Operand(buffer, 0, batch_layout, Layout((panels, width), (depth * width, 1)), summed), f.finish(
+        buffer.size / 2
+    )._replace(label="packing for ")
 
 
 def _transposed(lines: Sequence[Reg]) -> list[Reg]:

@@ -6,8 +6,9 @@
 ; core. The caller waits only for items that have been taken: a worker that is asleep or late costs nothing.
 
 %Task = type {ptr, ptr, i64}                         ; function, buffers, items
+%Jump = type {ptr, ptr, i64, i64, i64}               ; null, buffers, value, distance, cycles; a step is one or other
 %Slot = type {i64, i64}                              ; base, offset in bytes
-%Plan = type {i64, ptr, i64, ptr, ptr, i64, ptr}     ; arrays, bases, slots, slot table, pointers, tasks, task table
+%Plan = type {i64, ptr, i64, ptr, ptr, i64, ptr}     ; arrays, bases, slots, slot table, pointers, steps, step table
 %Worker = type {i64, ptr, ptr, i64, i64}             ; asleep, alarm, scratch, number, thread id
 
 @claims = internal global i64 0, align 128
@@ -26,14 +27,17 @@ declare i32 @PyObject_GetBuffer(ptr, ptr, i32)
 declare void @PyBuffer_Release(ptr)
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
+declare i32 @PyErr_CheckSignals()
+declare i32 @timespec_get(ptr, i32)
 declare i32 @sched_yield()
 declare i32 @sched_getcpu()
 declare i32 @sched_getaffinity(i64, i64, ptr)
 declare i32 @sched_setaffinity(i64, i64, ptr)
 
 ; Called with the GIL. Takes the data pointers of a list of arrays, and runs the plan. Returns whether a check failed.
-; If an array is not contiguous, it returns at once with a Python exception set.
-define i64 @call(ptr %plan, ptr %list, ptr %scratch) {
+; It returns early, with a Python exception set, if an array is not contiguous or a signal handler raises in a loop.
+; Unless `times` is null, the nanoseconds that each step takes are added to it.
+define i64 @call(ptr %plan, ptr %list, ptr %scratch, ptr %times) {
 entry:
   %view = alloca [16 x ptr]
   %fields = load %Plan, ptr %plan
@@ -42,8 +46,6 @@ entry:
   %slots = extractvalue %Plan %fields, 2
   %slot_table = extractvalue %Plan %fields, 3
   %pointers = extractvalue %Plan %fields, 4
-  %tasks = extractvalue %Plan %fields, 5
-  %task_table = extractvalue %Plan %fields, 6
   br label %next_array
 next_array:
   %a = phi i64 [0, %entry], [%a.next, %keep_address]
@@ -84,27 +86,93 @@ change:
   store ptr %pointer, ptr %pointer_at
   br label %next_slot
 start:
+  store atomic i64 0, ptr @status monotonic, align 8
+  br label %resume
+resume:
+  %first = phi i64 [0, %start], [%paused_at, %poll]
   %thread = call ptr @PyEval_SaveThread()
   %mode = call i32 @flush_subnormals()
-  store atomic i64 0, ptr @status monotonic, align 8
-  br label %next_task
-next_task:
-  %t = phi i64 [0, %start], [%t.next, %run]
-  %failed = load atomic i64, ptr @status monotonic, align 8
-  %fine = icmp eq i64 %failed, 0
-  %more_tasks = icmp slt i64 %t, %tasks
-  %go_on = and i1 %fine, %more_tasks
-  br i1 %go_on, label %run, label %done
-run:
-  %task = getelementptr %Task, ptr %task_table, i64 %t
-  call void @run_task(ptr %task, ptr %scratch)
-  %t.next = add i64 %t, 1
-  br label %next_task
-done:
+  %paused_at = call i64 @run_steps(ptr %plan, i64 %first, ptr %scratch, ptr %times)
   store i32 %mode, ptr %view
   call void @llvm.x86.sse.ldmxcsr(ptr %view)       ; only x86
   call void @PyEval_RestoreThread(ptr %thread)
+  %finished = icmp slt i64 %paused_at, 0
+  br i1 %finished, label %done, label %poll
+poll:
+  %raised = call i32 @PyErr_CheckSignals()
+  %calm = icmp eq i32 %raised, 0
+  br i1 %calm, label %resume, label %give_up
+done:
+  %failed = load atomic i64, ptr @status monotonic, align 8
   ret i64 %failed
+}
+
+; Runs steps from `first` on. Returns -1 at the end or on a failure, or the next step after a long time in loops.
+define internal i64 @run_steps(ptr %plan, i64 %first, ptr %scratch, ptr %times) {
+entry:
+  %fields = load %Plan, ptr %plan
+  %steps = extractvalue %Plan %fields, 5
+  %table = extractvalue %Plan %fields, 6
+  %untimed = icmp eq ptr %times, null
+  br label %next
+next:
+  %s = phi i64 [%first, %entry], [%s.next, %run], [%s.next, %run_timed], [%s.next, %test], [%target, %jump]
+  %spent = phi i64 [0, %entry], [%spent, %run], [%spent, %run_timed], [%spent, %test], [%spent.more, %jump]
+  %failed = load atomic i64, ptr @status monotonic, align 8
+  %fine = icmp eq i64 %failed, 0
+  %more = icmp slt i64 %s, %steps
+  %go_on = and i1 %fine, %more
+  br i1 %go_on, label %decode, label %done
+decode:
+  %step = getelementptr %Jump, ptr %table, i64 %s
+  %s.next = add i64 %s, 1
+  %function = load ptr, ptr %step
+  %is_jump = icmp eq ptr %function, null
+  br i1 %is_jump, label %test, label %task
+task:
+  br i1 %untimed, label %run, label %run_timed
+run:
+  call void @run_task(ptr %step, ptr %scratch)
+  br label %next
+run_timed:
+  %began = call i64 @nanoseconds()
+  call void @run_task(ptr %step, ptr %scratch)
+  %ended = call i64 @nanoseconds()
+  %taken = sub i64 %ended, %began
+  %time_at = getelementptr i64, ptr %times, i64 %s
+  atomicrmw add ptr %time_at, i64 %taken monotonic
+  br label %next
+test:
+  %jump_fields = load %Jump, ptr %step
+  %buffers = extractvalue %Jump %jump_fields, 1
+  %value = extractvalue %Jump %jump_fields, 2
+  %flag_at = load ptr, ptr %buffers
+  %flag = load i32, ptr %flag_at
+  %wide_flag = sext i32 %flag to i64
+  %stays = icmp eq i64 %wide_flag, %value
+  br i1 %stays, label %next, label %jump
+jump:
+  %distance = extractvalue %Jump %jump_fields, 3
+  %cycles = extractvalue %Jump %jump_fields, 4
+  %target = add i64 %s, %distance
+  %spent.more = add i64 %spent, %cycles
+  %in_time = icmp slt i64 %spent.more, 50000000
+  br i1 %in_time, label %next, label %pause
+pause:
+  ret i64 %target
+done:
+  ret i64 -1
+}
+
+define internal i64 @nanoseconds() {
+  %time = alloca {i64, i64}
+  call i32 @timespec_get(ptr %time, i32 1)
+  %parts = load {i64, i64}, ptr %time
+  %seconds = extractvalue {i64, i64} %parts, 0
+  %rest = extractvalue {i64, i64} %parts, 1
+  %whole = mul i64 %seconds, 1000000000
+  %total = add i64 %whole, %rest
+  ret i64 %total
 }
 
 ; Results too small to be normal become zero, as in TensorFlow: making them costs x86 a hundred cycles each.

@@ -31,6 +31,7 @@ _PYTHON_SYMBOLS = (
     "PyBuffer_Release",
     "PyEval_SaveThread",
     "PyEval_RestoreThread",
+    "PyErr_CheckSignals",
 )
 
 
@@ -53,24 +54,30 @@ class Pool:
         call, self._work, status, wanted, workers = jit.link(
             self._code, ["call", "work", "status", "wanted", "workers"], imports
         )
-        self._call = PYFUNCTYPE(c_int64, c_void_p, py_object, c_void_p)(call)
+        self._call = PYFUNCTYPE(c_int64, c_void_p, py_object, c_void_p, c_void_p)(call)
         self._status = (c_int64 * 1).from_address(status)
         self._wanted, self._table = c_int64.from_address(wanted), c_void_p.from_address(workers)
         self._workers: list[int] = []
         self._threads = 1
-        self._turn = threading.RLock()  # re-entrant, for a signal handler
+        self._turn, self._is_running = threading.RLock(), False
 
-    def run(self, plan: int, arrays: list[Any], arena_size: int) -> bool:
-        """Run a plan on `arrays`, the arena and the status word, and say whether every check passed.
+    def run(self, plan: int, arrays: list[Any], arena_size: int, times: int | None) -> bool:
+        """Run a plan on `arrays`, the arena and the status word, and say whether it ran to the end.
 
         Raises ValueError, with nothing run, if an array is not contiguous.
         """
         with self._turn:
+            if self._is_running:
+                return False  # This is a signal handler, and the loop that it interrupted still needs the arena.
             if self._arena.size < arena_size:
                 self._arena = aligned_empty((arena_size,), self._arena.dtype)
             if self._threads != thread_count():
                 self._resize(thread_count())
-            return not self._call(plan, [*arrays, self._arena, self._status], self._scratch)
+            try:
+                self._is_running = True
+                return not self._call(plan, [*arrays, self._arena, self._status], self._scratch, times)
+            finally:
+                self._is_running = False
 
     def _resize(self, threads: int) -> None:
         while len(self._workers) < threads - 1:

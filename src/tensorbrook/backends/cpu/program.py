@@ -12,43 +12,29 @@ from typing import Any
 import numpy as np
 
 from tensorbrook.backends.cpu import jit
-from tensorbrook.backends.cpu.contraction import contraction_tasks
-from tensorbrook.backends.cpu.loops import loop_tasks
 from tensorbrook.backends.cpu.pool import Pool
-from tensorbrook.backends.cpu.scatter import scatter_tasks
-from tensorbrook.backends.cpu.target import Target
-from tensorbrook.backends.cpu.task import STATUS, Task
-from tensorbrook.compiler.kernels import Buffer, Kernel, KernelProgram, Role, StoreRows
+from tensorbrook.backends.cpu.steps import Jump, Step, steps_for
+from tensorbrook.backends.cpu.task import STATUS
+from tensorbrook.compiler import profile, report
+from tensorbrook.compiler.kernels import Buffer, KernelProgram, Role
 from tensorbrook.compiler.memory import plan_memory
 from tensorbrook.compiler.pipeline import shown
-from tensorbrook.compiler.report import Step, describe_kernel
 from tensorbrook.core import dtypes, shapes, storage
 from tensorbrook.core.errors import ResourceExhaustedError
 from tensorbrook.core.graph import Graph
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import NDArray
-from tensorbrook.prim.values import Contract
 
 _pool = functools.cache(Pool)
 _RECYCLED_BYTES = 64 << 10
-
-
-def tasks_for(kernel: Kernel, target: Target) -> list[Task]:
-    """Code for one kernel."""
-    for value in kernel.values:
-        if isinstance(value, Contract):
-            return contraction_tasks(kernel, value, target)
-        if isinstance(value, StoreRows):
-            return scatter_tasks(value, target)
-    return loop_tasks(kernel, target)
 
 
 class CpuProgram:
     """Call it with the graph's inputs: arrays, and the storage of variables."""
 
     def __init__(self, graph: Graph, program: KernelProgram) -> None:
-        tasks = [task for kernel in program.kernels for task in tasks_for(kernel, jit.host_target())]
-        used = dict.fromkeys(buffer.memory for task in tasks for buffer, _ in task.buffers)
+        steps = steps_for(program.kernels, jit.host_target())
+        used = dict.fromkeys(buffer.memory for step in steps for buffer, _ in step.buffers)
         inputs = {buffer.index: buffer for buffer in used if buffer.role is Role.INPUT}
         self._tensors = [i for i in inputs if graph.inputs[i].dtype is not dtypes.resource]
         self._written = [i for i in inputs if i in program.updated]
@@ -56,18 +42,26 @@ class CpuProgram:
         self._lock: Any = storage.lock if self._read or self._written else contextlib.nullcontext()
         self._outputs = [_Output(x.type) for x in graph.outputs]
         self._constants = [buffer for buffer in used if buffer.array is not None]
-        self._arena_size, offsets = plan_memory([[buffer for buffer, _ in task.buffers] for task in tasks])
+        self._arena_size, offsets = plan_memory([[buffer for buffer, _ in step.buffers] for step in steps])
         passed = [
             *(x.memory for x in program.outputs),
             *(inputs[i] for i in (*self._tensors, *self._read, *self._written)),
         ]
-        self._tables = _tables(tasks, passed, self._constants, offsets)
+        self._tables = _tables(steps, passed, self._constants, offsets)
         self._plan, self._pool = self._tables[0].ctypes.data, _pool()
-        summary = f"{len(program.kernels)} kernels, {self._arena_size / 1e6:.2f} MB of working memory"
-        self._description = Step(True, summary, tuple(map(describe_kernel, program.kernels)))
+        self._name, self._labels = graph.name, [step.label for step in steps]
+        kernels = tuple(report.describe_kernels(program))
+        summary = f"{len(kernels)} kernels, {self._arena_size / 1e6:.2f} MB of working memory"
+        self._description = report.Step(True, summary, kernels)
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any] | None:
         """The outputs; or None, with no variable changed, if a check failed."""
+        if profile.sessions:
+            with profile.timing(self._name, self._labels) as times:
+                return self._run(arrays, times.ctypes.data)
+        return self._run(arrays, None)
+
+    def _run(self, arrays: Sequence[Any], times: int | None) -> list[Any] | None:
         try:
             outputs = [output.make() for output in self._outputs]
             passed = outputs + [arrays[i] for i in self._tensors]
@@ -75,20 +69,24 @@ class CpuProgram:
                 passed += [arrays[i].array for i in self._read]
                 passed += [x.array if (x := arrays[i]).owned else x.own() for i in self._written]
                 try:
-                    succeeded = self._pool.run(self._plan, passed, self._arena_size)
+                    succeeded = self._pool.run(self._plan, passed, self._arena_size, times)
                 except ValueError:
-                    succeeded = self._pool.run(self._plan, list(map(np.ascontiguousarray, passed)), self._arena_size)
+                    if all(x.flags.c_contiguous for x in passed):
+                        raise
+                    succeeded = self._pool.run(
+                        self._plan, [*map(np.ascontiguousarray, passed)], self._arena_size, times
+                    )
         except MemoryError as error:
             raise ResourceExhaustedError(None, None, str(error)) from None
         return outputs if succeeded else None
 
-    def describe(self) -> Step:
+    def describe(self) -> report.Step:
         """What it consists of."""
         return self._description
 
 
 def _tables(
-    tasks: list[Task], passed: list[Buffer], constants: list[Buffer], offsets: dict[Buffer, int]
+    steps: list[Step], passed: list[Buffer], constants: list[Buffer], offsets: dict[Buffer, int]
 ) -> list[NDArray]:
     """The `%Plan` of `pool.ll`, followed by the tables that it points to."""
     arena = len(passed)
@@ -97,18 +95,21 @@ def _tables(
     slots = np.array(
         [
             (base_of.get(buffer.memory, arena), offsets.get(buffer.memory, 0) + offset * buffer.dtype.size)
-            for task in tasks
-            for buffer, offset in task.buffers
+            for step in steps
+            for buffer, offset in step.buffers
         ],
         np.int64,
     )
     pointers = np.zeros(len(slots), np.uint64)
     entries, first = [], pointers.ctypes.data
-    for task in tasks:
-        entries.append((jit.kernel_address(shown("llvm", task.code)), first, task.items))
-        first += pointers.itemsize * len(task.buffers)
-    table = np.array(entries, np.uint64)
-    fields = arena + 2, bases, len(slots), slots, pointers, len(tasks), table
+    for step in steps:
+        if isinstance(step, Jump):
+            entries.append((0, first, step.value, step.distance, step.cycles))
+        else:
+            entries.append((jit.kernel_address(shown("llvm", step.code)), first, step.items, 0, 0))
+        first += pointers.itemsize * len(step.buffers)
+    table = np.array(entries, np.int64)
+    fields = arena + 2, bases, len(slots), slots, pointers, len(steps), table
     plan = np.array([x if isinstance(x, int) else x.ctypes.data for x in fields], np.uint64)
     return [plan, bases, slots, pointers, table]
 

@@ -39,7 +39,7 @@ def scatter_tasks(effect: StoreRows, target: Target) -> list[Task]:
                 update(source, row, at, lanes)
             for _ in f.when(whole < width and is_last):
                 update(source, row, whole, width - whole)
-    return [*tasks, f.finish()]
+    return [*tasks, f.finish(updates.size)]
 
 
 def _dense(x: Value, target: Target, tasks: list[Task]) -> Load:

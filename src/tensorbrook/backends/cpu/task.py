@@ -30,6 +30,9 @@ class Task(NamedTuple):
     code: str
     buffers: list[tuple[Buffer, int]]
     items: int
+    cycles: int  # a rough cost
+    is_steady: bool = False  # whether it would do the same in every turn of the loop around it
+    label: str = ""
 
 
 class TaskWriter(Function):
@@ -80,9 +83,9 @@ class TaskWriter(Function):
         for _ in self.when(self.compare("eq", block, whole)):
             yield rest
 
-    def finish(self) -> Task:
+    def finish(self, cycles: float) -> Task:
         """The task."""
-        return Task(self.text(), list(self._slots), self.items)
+        return Task(self.text(), list(self._slots), self.items, int(cycles))
 
 
 def ceil_div(a: int, b: int) -> int:
