@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from tensorbrook.core.op import Op
 
 _CHECKED_LIMIT = 1024  # signatures remembered for each op
-_HALVES = frozenset(dtype.numpy for dtype in dtypes.HALVES)
 _MAX_ELEMENTS = 1 << 59  # NumPy counts bytes in 63 bits
 
 
@@ -115,7 +114,7 @@ def _key(argument: Any) -> Any:
 
 
 def _is_half(argument: Any) -> bool:
-    return type(argument) is np.ndarray and argument.dtype in _HALVES
+    return type(argument) is np.ndarray and dtypes.FROM_NUMPY[argument.dtype] in dtypes.HALVES
 
 
 def _check(op: Op, arguments: Sequence[Any], attrs: Mapping[str, Any], key: Any) -> tuple[Sequence[TensorType], bool]:

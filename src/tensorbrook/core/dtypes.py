@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
+import functools
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 _BY_NAME: dict[str, DType] = {}
@@ -17,11 +18,17 @@ class DType:
 
     name: str
     as_datatype_enum: int
-    numpy: np.dtype[Any]
     kind: str
 
     def __new__(cls, type_enum: int | DType) -> DType:
         return as_dtype(type_enum)
+
+    @functools.cached_property
+    def numpy(self) -> np.dtype[Any]:
+        """The NumPy dtype."""
+        if self.name == "bfloat16":
+            import ml_dtypes  # noqa: F401 (it teaches NumPy the name, and is slower to import than all of this package)
+        return np.dtype(object if self.kind in ("string", "opaque") else self.name)
 
     @property
     def as_numpy_dtype(self) -> Any:
@@ -106,7 +113,7 @@ class DType:
         if self.is_integer:
             return np.iinfo(self.numpy)
         if self.is_floating:
-            return ml_dtypes.finfo(self.numpy)
+            return finfo(self)
         raise TypeError(f"{self.name} has no {wanted} value")
 
     def is_compatible_with(self, other: Any) -> builtins.bool:
@@ -136,15 +143,24 @@ class DType:
         return f"<dtype: '{self.name}'>"
 
 
-def _define(name: str, number: int, kind: str, numpy: Any = None) -> DType:
+def finfo(dtype: DType) -> Any:
+    """The limits of a floating-point type."""
+    if dtype is not bfloat16:
+        return np.finfo(dtype.numpy)
+    import ml_dtypes  # slow to import
+
+    return ml_dtypes.finfo(dtype.numpy)  # type: ignore[no-untyped-call]
+
+
+def _define(name: str, number: int, kind: str) -> DType:
     dtype = object.__new__(DType)
-    dtype.name, dtype.as_datatype_enum, dtype.kind, dtype.numpy = name, number, kind, np.dtype(numpy or name)
+    dtype.name, dtype.as_datatype_enum, dtype.kind = name, number, kind
     _BY_NAME[name] = _BY_ENUM[number] = dtype
     return dtype
 
 
 float16 = _define("float16", 19, "float")
-bfloat16 = _define("bfloat16", 14, "float", ml_dtypes.bfloat16)
+bfloat16 = _define("bfloat16", 14, "float")
 float32 = _define("float32", 1, "float")
 float64 = _define("float64", 2, "float")
 complex64 = _define("complex64", 8, "complex")
@@ -158,9 +174,9 @@ uint16 = _define("uint16", 17, "uint")
 uint32 = _define("uint32", 22, "uint")
 uint64 = _define("uint64", 23, "uint")
 bool_ = _define("bool", 10, "bool")
-string = _define("string", 7, "string", object)
-resource = _define("resource", 20, "opaque", object)
-variant = _define("variant", 21, "opaque", object)
+string = _define("string", 7, "string")
+resource = _define("resource", 20, "opaque")
+variant = _define("variant", 21, "opaque")
 _BY_NAME.update(half=float16, float=float32, double=float64)
 
 HALVES = frozenset({float16, bfloat16})
@@ -178,7 +194,17 @@ VALUES = NUMBERS | {bool_, string}
 ANY = VALUES | {resource, variant}
 DIFFERENTIABLE = INEXACT | {resource, variant}
 
-FROM_NUMPY: dict[np.dtype[Any], DType] = {dtype.numpy: dtype for dtype in VALUES}
+
+class _FromNumpy(dict[np.dtype[Any], DType]):
+    """Gains bfloat16 when it is first met, by when ml_dtypes has been imported."""
+
+    def __missing__(self, numpy: np.dtype[Any]) -> DType:
+        if numpy.name != "bfloat16":
+            raise KeyError(numpy)
+        return self.setdefault(numpy, bfloat16)
+
+
+FROM_NUMPY = _FromNumpy({dtype.numpy: dtype for dtype in VALUES - {bfloat16}})
 _FROM_PYTHON: dict[type, DType] = {float: float32, int: int64, builtins.bool: bool_, complex: complex128}
 
 
@@ -195,7 +221,8 @@ def as_dtype(type_value: Any) -> DType:
         found = _FROM_PYTHON[type_value]
     elif isinstance(type_value, np.dtype) or type_value in (str, bytes, object) or _is_numpy_scalar(type_value):
         numpy = np.dtype(type_value)
-        found = string if numpy.kind in "SUT" else FROM_NUMPY.get(numpy.newbyteorder("="))
+        with contextlib.suppress(KeyError):
+            found = string if numpy.kind in "SUT" else FROM_NUMPY[numpy.newbyteorder("=")]
     if found is None:
         raise TypeError(f"Cannot convert {type_value!r} to a TensorFlow DType")
     return found

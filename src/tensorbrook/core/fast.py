@@ -74,7 +74,7 @@ def binary(
     Whatever the shortcut does not take, such as a dtype outside `only`, goes to `general`, by default the op.
     """
     compute, fallback, ndarray = kernel or op.kernel, general or op, np.ndarray
-    direct = _direct_dtypes(op) & {dtype.numpy for dtype in only}
+    direct = _direct_dtypes(op) & {dtype.numpy for dtype in only - dtypes.HALVES}
     attrs = attrs or op.signature.defaults
 
     def function(x: Any, y: Any, name: str | None = None) -> Tensor:

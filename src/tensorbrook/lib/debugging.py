@@ -6,7 +6,6 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
-import ml_dtypes
 
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.context import init_scope
@@ -101,7 +100,7 @@ def assert_near(
     """Raise unless `abs(x - y) <= atol + rtol * abs(y)` for every element. Each defaults to 10 times the epsilon."""
     x, y = convert_alike(x, y)
     real = x.dtype.real_dtype
-    default = 10 * float(ml_dtypes.finfo(real.numpy).eps)  # type: ignore[no-untyped-call]
+    default = 10 * float(dtypes.finfo(real).eps)
     rtol, atol = (convert(default if tolerance is None else tolerance, real) for tolerance in (rtol, atol))
     items = [message, "x and y are not equal to tolerance rtol =", rtol, "atol =", atol, "Got x =", x, "and y =", y]
     _require(abs(x - y) <= atol + rtol * abs(y), items, summarize, name)
