@@ -58,10 +58,10 @@ def softsign(features: Any, name: str | None = None) -> Tensor:
 
 def silu(features: Any, beta: Any = 1.0) -> Tensor:
     """features * sigmoid(beta * features), also known as swish."""
-    features = convert(features)
+    x = convert(features)
     if isinstance(beta, int | float):
-        return features * exponentials.sigmoid(features if beta == 1 else features * beta)
-    return features * exponentials.sigmoid(features * casts.cast(beta, DstT=features.dtype))
+        return x * exponentials.sigmoid(x if beta == 1 else x * beta)
+    return x * exponentials.sigmoid(x * casts.cast(beta, DstT=x.dtype))
 
 
 def gelu(features: Any, approximate: bool = False, name: str | None = None) -> Tensor:

@@ -6,7 +6,6 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
-
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.context import init_scope
 from tensorbrook.core.convert import convert, to_static

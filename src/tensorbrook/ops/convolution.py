@@ -109,9 +109,11 @@ def lower_backprop_filter(input: Value, filter_sizes: Shape, out_backprop: Value
     sliding = Sliding(**attrs)
     patches, dy = _input_windows(input, filter_sizes, sliding), sliding.channels_last(out_backprop)
     pixels, groups = patches.shape[:3], patches.shape[3]
-    if filter_sizes[3] == groups:  # with one output a group no tile reuses anything, so sum in the order of memory
-        products = prim.transpose(patches, (0, 1, 2, 4, 5, 6, 3)) * prim.reshape(dy, (*pixels, 1, 1, 1, groups))
-        return prim.reduce("add", products, (0, 1, 2))
+    if _is_depthwise(patches, filter_sizes[3]):
+        taps = prim.reshape(prim.transpose(patches, (0, 1, 2, 4, 5, 6, 3)), (*pixels, *filter_sizes[:3], 1, groups))
+        outputs = prim.reshape(dy, (*pixels, 1, 1, 1, groups, filter_sizes[3] // groups))
+        total = prim.reduce("add", taps * prim.transpose(outputs, (0, 1, 2, 3, 4, 5, 7, 6)), (0, 1, 2))
+        return prim.reshape(prim.transpose(total, (0, 1, 2, 4, 3)), filter_sizes)
     taps = prim.reshape(prim.transpose(patches, (4, 5, 6, 3, 0, 1, 2)), (*filter_sizes[:3], groups, 1, *pixels))
     outputs = prim.reshape(prim.transpose(dy, (3, 0, 1, 2)), (groups, filter_sizes[3] // groups, *pixels))
     return prim.reshape(prim.contract(taps, outputs, 3), filter_sizes)
@@ -235,9 +237,20 @@ def _correlate(patches: NDArray, filter: NDArray) -> NDArray:
 def _lower_correlate(patches: Value, filter: Value) -> Value:
     """The products of windows with a filter of shape [output, height, width, channel]."""
     groups, outputs = patches.shape[3], filter.shape[0]
-    rows = prim.reshape(patches, (*patches.shape[:4], 1, *patches.shape[4:]))
-    columns = prim.reshape(filter, (groups, outputs // groups, *filter.shape[1:]))
-    return prim.reshape(prim.contract(rows, columns, 3), (*patches.shape[:3], outputs))
+    pixels, window = patches.shape[:3], patches.shape[4:]
+    columns = prim.reshape(filter, (groups, outputs // groups, *window))
+    if _is_depthwise(patches, outputs):
+        rows = prim.reshape(patches, (*pixels, 1, groups, *window))
+        result = prim.transpose(prim.contract(rows, prim.transpose(columns, (1, 0, 2, 3, 4)), 3), (0, 1, 2, 4, 3))
+    else:
+        result = prim.contract(prim.reshape(patches, (*pixels, groups, 1, *window)), columns, 3)
+    return prim.reshape(result, (*pixels, outputs))
+
+
+def _is_depthwise(patches: Value, outputs: int) -> bool:
+    """Whether vectors should run across the groups, because each has one channel and too few outputs to fill one."""
+    groups, each = patches.shape[3], patches.shape[6]
+    return each == 1 and outputs // groups < min(groups, 8)
 
 
 class _Phase(NamedTuple):

@@ -71,6 +71,7 @@ EXAMPLES = [
     convolution("conv2d_strided", (2, 7, 6, 2), (3, 2, 2, 3), (2, 3)),
     convolution("conv2d_dilated", (1, 9, 7, 2), (3, 2, 2, 2), (2, 2), "VALID", (2, 3)),
     convolution("conv2d_explicit", (1, 4, 4, 2), (2, 2, 2, 2), (2, 1), [[0, 0], [3, 0], [1, 2], [0, 0]]),
+    convolution("conv2d_depthwise_multiplier", (2, 5, 4, 3), (3, 2, 1, 6), (2, 1)),
     convolution("conv2d_grouped", (2, 4, 4, 4), (2, 3, 2, 6)),
     Example(
         "conv2d_channels_first",
