@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tensorbrook.compiler.kernels import Kernel, KernelProgram
+from tensorbrook.compiler.profile import Label
 from tensorbrook.core.graph import Node
+from tensorbrook.prim.values import Contract
 
 
 class Step(NamedTuple):
@@ -33,14 +35,16 @@ def describe_kernels(program: KernelProgram) -> Iterator[str]:
             yield "loop:" if kernel.repeats else "branch:"
             yield from (f"  {line}" for line in describe_kernels(block))
         if not kernel.blocks:
-            yield describe_kernel(kernel)
+            yield str(kernel_label(kernel))
 
 
-def describe_kernel(kernel: Kernel) -> str:
+def kernel_label(kernel: Kernel) -> Label:
     """The ops that were fused into a kernel, and the line of the first."""
     counts = Counter(node.op.name for node in kernel.origins)
     ops = ", ".join(name if count == 1 else f"{name} x{count}" for name, count in counts.items())
-    return f"{ops or 'copy'} over {kernel.size}{line_of(kernel.origins[0]) if kernel.origins else ''}"
+    sums = (f", summing {x.left.size // x.size}" for x in kernel.values if isinstance(x, Contract))
+    location = kernel.origins[0].location if kernel.origins else None
+    return Label(f"{ops or 'copy'} over {kernel.size}{next(sums, '')}", location)
 
 
 def line_of(node: Node) -> str:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import threading
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Protocol
 
+from tensorbrook.compiler import profile
 from tensorbrook.compiler.kernels import KernelProgram
 from tensorbrook.compiler.lower import NotLowered
 from tensorbrook.compiler.partition import Placement, partition
@@ -19,7 +20,6 @@ from tensorbrook.core.dtypes import DType
 from tensorbrook.core.graph import Graph, Node
 from tensorbrook.core.tensor import type_of
 from tensorbrook.ops.sources import const
-from tensorbrook.trace.executor import Executor
 
 MOST_VARIANTS = 64  # compiled for one function
 _MOST_SIGHTINGS = 4096
@@ -46,29 +46,29 @@ class Backend(Protocol):
         """Machine code for `program`, which was compiled from `graph`."""
 
 
+def compiler_is_on() -> bool:
+    """False if `TENSORBROOK_COMPILE` is 0, which leaves everything to the NumPy kernels."""
+    return os.environ.get("TENSORBROOK_COMPILE") != "0"
+
+
 class Policy:
     """When to compile: the first shapes at once, and later ones when they recur, ever more reluctantly.
 
     It counts calls and never reads a clock, so a run repeats exactly. All traces of one function share one policy.
     """
 
-    def __init__(self, *, first_at_once: bool = True, most: int = MOST_VARIANTS) -> None:
-        self._first_at_once, self._most = first_at_once, most
-        self._compiled = 0
+    def __init__(self) -> None:
+        self.compiled = 0
         self._sightings: Counter[Hashable] = Counter()
 
     def admits(self, variant: Hashable) -> bool:
         """Count a call of `variant`, and say whether to compile it now."""
-        if self._compiled >= self._most or os.environ.get("TENSORBROOK_COMPILE") == "0":
+        if self.compiled >= MOST_VARIANTS or not compiler_is_on():
             return False
         if len(self._sightings) >= _MOST_SIGHTINGS:
             self._sightings.clear()
         self._sightings[variant] += 1
-        needed = 1 if self._first_at_once and not self._compiled else 2 + self._compiled * 16 // self._most
-        if self._sightings[variant] < needed:
-            return False
-        self._compiled += 1
-        return True
+        return not self.compiled or self._sightings[variant] >= 2 + self.compiled // 4
 
 
 class Runner:
@@ -79,7 +79,7 @@ class Runner:
         self._varying = [i for i, x in enumerate(graph.inputs) if not shapes.is_known(x.dims)]
         self._handles = [i for i, x in enumerate(graph.inputs) if x.dtype is dtypes.resource]
         self._variants: dict[Hashable, tuple[str, NativeCall | _Regions]] = {}
-        self._executor: Executor | None = None
+        self._executor: Callable[[Sequence[Any]], list[Any]] | None = None
         self._uncompiled_calls = 0
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
@@ -92,7 +92,7 @@ class Runner:
         if outputs is None:
             # A failed native call has changed nothing, so the kernels can now find the fault, and explain it.
             self._uncompiled_calls += variant is None
-            self._executor = self._executor or Executor(self.graph)
+            self._executor = self._executor or profile.on_numpy(self.graph)
             return self._executor(arrays)
         return outputs  # type: ignore[return-value]
 
@@ -101,15 +101,17 @@ class Runner:
         return [first[array] if i in self._handles else i for i, array in enumerate(arrays)]
 
     def _compile(self, key: Hashable, arrays: Sequence[Any]) -> tuple[str, NativeCall | _Regions] | None:
-        with _compiling:
+        with compiling:
             if key not in self._variants and self._policy.admits((id(self), key)):
                 types = list(map(type_of, arrays))
                 try:
                     graph = specialize(self.graph, types, self._aliases(arrays))
                 except (ValueError, TypeError):
                     return None  # The shapes are wrong. The executor says so, after the effects that come first.
+                self._policy.compiled += 1
                 label = ", ".join(str(types[i]) for i in self._varying)
-                self._variants[key] = label, self._build(graph)
+                with profile.compiling(graph.name):
+                    self._variants[key] = label, self._build(graph)
             return self._variants.get(key)
 
     def _build(self, graph: Graph) -> NativeCall | _Regions:
@@ -134,7 +136,7 @@ class _Regions:
         self._graph, self._reasons = graph, reasons
         self._constants = {id(x): x.known for x in graph.outputs if x.node.op is const}
         self._regions = [
-            (region, Executor(region) if placement is Placement.HOST else Runner(region, backend, Policy()))
+            (region, profile.on_numpy(region) if placement is Placement.HOST else Runner(region, backend, Policy()))
             for placement, region in partition(graph, reasons)
         ]
         last_use = {id(x): step for step, (region, _) in enumerate(self._regions) for x in region.inputs}
@@ -161,8 +163,8 @@ class _Regions:
 
 
 # One compilation at a time, and none under way when the process forks: LLVM's own locks would stay held in the child.
-_compiling = threading.RLock()
+compiling = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
+        before=compiling.acquire, after_in_parent=compiling.release, after_in_child=compiling.release
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tensorbrook.core.convert import as_tuples
@@ -37,8 +37,8 @@ class Executor:
                 live.update(inputs)
         self._steps.reverse()
 
-    def __call__(self, arrays: Sequence[Any]) -> list[Any]:
-        """The graph's outputs."""
+    def __call__(self, arrays: Sequence[Any], evaluate: Callable[..., list[Any]] = evaluate) -> list[Any]:
+        """The graph's outputs. The profiler passes an `evaluate` that times each op."""
         values: list[Any] = [*arrays, *self._initial]
         for node, inputs, outputs, dead in self._steps:
             arguments = [as_tuples(values[slot]) if static else values[slot] for slot, static in inputs]

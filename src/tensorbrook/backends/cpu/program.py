@@ -13,7 +13,7 @@ import numpy as np
 
 from tensorbrook.backends.cpu import jit
 from tensorbrook.backends.cpu.pool import Pool
-from tensorbrook.backends.cpu.steps import Jump, Step, steps_for
+from tensorbrook.backends.cpu.steps import Jump, Step, labels_of, steps_for
 from tensorbrook.backends.cpu.task import STATUS
 from tensorbrook.compiler import profile, report
 from tensorbrook.compiler.kernels import Buffer, KernelProgram, Role
@@ -49,7 +49,7 @@ class CpuProgram:
         ]
         self._tables = _tables(steps, passed, self._constants, offsets)
         self._plan, self._pool = self._tables[0].ctypes.data, _pool()
-        self._name, self._labels = graph.name, [step.label for step in steps]
+        self._name, self._labels = graph.name, labels_of(steps)
         kernels = tuple(report.describe_kernels(program))
         summary = f"{len(kernels)} kernels, {self._arena_size / 1e6:.2f} MB of working memory"
         self._description = report.Step(True, summary, kernels)

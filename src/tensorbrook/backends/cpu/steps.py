@@ -11,7 +11,8 @@ from tensorbrook.backends.cpu.scatter import scatter_tasks
 from tensorbrook.backends.cpu.target import Target
 from tensorbrook.backends.cpu.task import Task
 from tensorbrook.compiler.kernels import Buffer, Kernel, StoreRows
-from tensorbrook.compiler.report import describe_kernel
+from tensorbrook.compiler.profile import Label
+from tensorbrook.compiler.report import kernel_label
 from tensorbrook.prim.values import Contract
 
 _STEP_CYCLES = 30
@@ -27,7 +28,6 @@ class Jump(NamedTuple):
     value: int
     distance: int
     cycles: int = 0
-    label: str = ""
 
 
 Step: TypeAlias = Task | Jump
@@ -38,11 +38,23 @@ def steps_for(kernels: Sequence[Kernel], target: Target, steady: Container[Buffe
     return [step for kernel in kernels for step in _kernel_steps(kernel, target, steady)]
 
 
+def labels_of(steps: Sequence[Step]) -> tuple[Label, ...]:
+    """What the profiler calls each step."""
+    jumps = ((i, step) for i, step in enumerate(steps) if isinstance(step, Jump))
+    repeated = {i for end, jump in jumps for i in range(end + jump.distance, end)}
+    return tuple(
+        Label("jump") if isinstance(step, Jump) else Label(step.label, step.location, i in repeated)
+        for i, step in enumerate(steps)
+    )
+
+
 def _kernel_steps(kernel: Kernel, target: Target, steady: Container[Buffer]) -> Sequence[Step]:
     if kernel.blocks:
         return _loop_steps(kernel, target) if kernel.repeats else _branch_steps(kernel, target)
-    label = describe_kernel(kernel)
-    return [task._replace(label=task.label + label) for task in _tasks(kernel, target, steady)]
+    label = kernel_label(kernel)
+    return [
+        task._replace(label=task.label + label.text, location=label.location) for task in _tasks(kernel, target, steady)
+    ]
 
 
 def _tasks(kernel: Kernel, target: Target, steady: Container[Buffer]) -> list[Task]:

@@ -14,6 +14,7 @@ from tensorbrook.backends.cpu.ir import Function, Index, Reg
 from tensorbrook.backends.cpu.target import Target
 from tensorbrook.compiler.kernels import Buffer, Role
 from tensorbrook.core import dtypes
+from tensorbrook.core.location import Location
 from tensorbrook.core.storage import CACHE_LINE
 from tensorbrook.prim.layout import Layout
 
@@ -33,6 +34,7 @@ class Task(NamedTuple):
     cycles: int  # a rough cost
     is_steady: bool = False  # whether it would do the same in every turn of the loop around it
     label: str = ""
+    location: Location | None = None
 
 
 class TaskWriter(Function):

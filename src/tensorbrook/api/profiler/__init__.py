@@ -1,0 +1,3 @@
+"""`tf.profiler`."""
+
+from tensorbrook.api.profiler import experimental as experimental
