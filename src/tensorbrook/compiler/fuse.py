@@ -68,7 +68,7 @@ def from_memory(value: Value) -> tuple[Value, ...]:
 
 def domain(value: Value) -> int:
     """The number of positions that computing `value` runs over."""
-    return value.operands[0].size if isinstance(value, ReduceRows | Accumulate) else value.size
+    return value.operands[-1].size if isinstance(value, ReduceRows | Accumulate | Scatter) else value.size
 
 
 def fuse(program: LoopProgram) -> dict[Value, Group]:

@@ -91,7 +91,7 @@ def _split_sum(whole: Contract, depth: int) -> Value:
     kept = whole.ndim
     most = min(_SUM_SLICES, depth // 256, (1 << 20) // whole.size, whole.size * depth >> 20)
     slices = max(count for count in range(1, max(most, 1) + 1) if whole.left.shape[kept] % count == 0)
-    if slices == 1 or depth * depth < 16 * whole.size:
+    if slices == 1 or depth * depth < 64 * whole.size:
         return whole
 
     def sliced(layout: Layout) -> Layout:

@@ -7,12 +7,13 @@ import os
 import sys
 import threading
 from ctypes import PYFUNCTYPE, c_int, c_int64, c_size_t, c_void_p, py_object, pythonapi
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tensorbrook.backends.cpu import jit
+from tensorbrook.backends.cpu.target import Target
 from tensorbrook.backends.cpu.task import SCRATCH_BYTES
 from tensorbrook.backends.cpu.threads import thread_count
 from tensorbrook.core.storage import CACHE_LINE, aligned_empty
@@ -35,14 +36,18 @@ _PYTHON_SYMBOLS = (
 )
 
 
+def pool_code(target: Target) -> str:
+    """The lines of `pool.ll` that suit the processor and this operating system."""
+    present = {"x86": target.is_x86, "linux": sys.platform == "linux"}
+    absent = tuple(f"; only {name}" for name, is_present in present.items() if not is_present)
+    lines = Path(__file__).with_suffix(".ll").read_text().splitlines()
+    return "\n".join(line for line in lines if not line.endswith(absent))
+
+
 class Pool:
     """Runs one native call at a time, so all calls share one arena."""
 
     def __init__(self) -> None:
-        present = {"x86": jit.host_target().is_x86, "linux": sys.platform == "linux"}
-        absent = tuple(f"; only {name}" for name, is_present in present.items() if not is_present)
-        lines = resources.files(__package__).joinpath("pool.ll").read_text().splitlines()
-        self._code = "\n".join(line for line in lines if not line.endswith(absent))
         self._scratch = _never_freed(SCRATCH_BYTES)
         self._arena = np.empty(0, np.uint8)
         self._start_afresh()
@@ -52,7 +57,7 @@ class Pool:
     def _start_afresh(self) -> None:
         imports = {name: ctypes.cast(pythonapi[name], c_void_p).value or 0 for name in _PYTHON_SYMBOLS}
         call, self._work, status, wanted, workers = jit.link(
-            self._code, ["call", "work", "status", "wanted", "workers"], imports
+            pool_code(jit.host_target()), ["call", "work", "status", "wanted", "workers"], imports
         )
         self._call = PYFUNCTYPE(c_int64, c_void_p, py_object, c_void_p, c_void_p)(call)
         self._status = (c_int64 * 1).from_address(status)
