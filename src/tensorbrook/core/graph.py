@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -95,6 +96,11 @@ class Graph:
     inputs: tuple[SymbolicTensor, ...]
     nodes: tuple[Node, ...]
     outputs: tuple[SymbolicTensor, ...]
+
+    @functools.cached_property
+    def memo(self) -> dict[Any, Any]:
+        """What has been derived from this graph, such as its gradients, kept for as long as it is."""
+        return {}
 
     def __str__(self) -> str:
         return "\n".join(self._lines())

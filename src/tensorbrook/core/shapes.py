@@ -26,6 +26,8 @@ class TensorType(NamedTuple):
     dtype: DType
     dims: Dims
     element: TensorType | None = None
+    length: Dim = None  # of a list
+    blank: bool = False  # a list that has not been written to, so that the first write settles its `element`
 
     @property
     def rank(self) -> int | None:
@@ -72,6 +74,16 @@ def join(a: Dims, b: Dims) -> Dims:
     if a is None or b is None or len(a) != len(b):
         return None
     return tuple(m if m == n else None for m, n in zip(a, b, strict=True))
+
+
+def join_types(a: TensorType, b: TensorType) -> TensorType:
+    """All that is known of a tensor that has either type."""
+    if a.blank or b.blank:
+        element = (b.element or a.element) if a.blank else a.element
+    else:
+        element = join_types(a.element, b.element) if a.element and b.element else None
+    length = a.length if a.length == b.length else None
+    return TensorType(a.dtype, join(a.dims, b.dims), element, length, a.blank and b.blank)
 
 
 def broadcast(a: Dims, b: Dims) -> Dims:

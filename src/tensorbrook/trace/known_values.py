@@ -27,7 +27,7 @@ def partial_value(tensor: SymbolicTensor) -> Partial:
 
 def fold(op: Op, inputs: Sequence[SymbolicTensor], attrs: Mapping[str, Any]) -> list[NDArray] | None:
     """The op's results, if all its inputs are known. An error is left to be raised when the graph runs."""
-    if op.effect is not Effect.NONE or any(x.constant is None for x in inputs):
+    if op.effect is not Effect.NONE or not op.folds or any(x.constant is None for x in inputs):
         return None
     return _evaluate(op, [x.constant for x in inputs], attrs)
 

@@ -1,0 +1,100 @@
+"""Adding to part of a tensor, as a loop does that sums the gradients of slices. Each step costs only that part."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from tensorbrook import prim
+from tensorbrook.core import dtypes, shapes
+from tensorbrook.core.graph import Graph, Node
+from tensorbrook.core.op import Array, Indices, Static, op
+from tensorbrook.core.shapes import Partial, TensorType
+from tensorbrook.core.tensor import Tensor
+from tensorbrook.ops import rows
+from tensorbrook.ops.scattering import unsorted_segment_sum_gradient
+from tensorbrook.ops.slicing import Masks, select_block, strided_slice, subscript
+from tensorbrook.ops.statics import Vector
+from tensorbrook.prim import Value
+
+
+@op("AddToSlice", dtypes.NUMBERS)
+def add_to_slice(
+    total: Array, begin: Static, end: Static, strides: Static, value: Array, *, masks: Masks, in_place: bool = False
+) -> Array:
+    """`total`, with `value` added to a strided block."""
+    result = total if in_place else total.copy()
+    result[subscript(begin, end, strides, masks)] += value
+    return result
+
+
+@add_to_slice.shape_rule
+def add_to_slice_shape(
+    total: TensorType,
+    begin: Partial,
+    end: Partial,
+    strides: Partial,
+    value: TensorType,
+    *,
+    masks: Masks,
+    in_place: bool,
+) -> TensorType:
+    shapes.merge(select_block(total.dims, begin, end, strides, masks)[1], value.dims, "the slice and the value")
+    return total
+
+
+@add_to_slice.gradient_for("value")
+def add_to_slice_gradient(dy: Tensor, begin: Vector, end: Vector, strides: Vector, masks: Masks) -> Tensor:
+    return strided_slice(dy, begin, end, strides, **masks._asdict())
+
+
+@op("AddToRows", dtypes.NUMBERS)
+def add_to_rows(total: Array, segment_ids: Indices, value: Array, *, in_place: bool = False) -> Array:
+    """`total`, with each slice of `value` added to the row at its index. Negative indices are skipped."""
+    result, kept = total if in_place else total.copy(), segment_ids >= 0
+    rows.check_indices(segment_ids[kept], len(total))
+    rows.update_rows("add", result, segment_ids[kept], value[kept])
+    return result
+
+
+@add_to_rows.shape_rule
+def add_to_rows_shape(total: TensorType, segment_ids: TensorType, value: TensorType, *, in_place: bool) -> TensorType:
+    shapes.require_rank_at_least(total.dims, 1, "the total")
+    if total.dims is not None and segment_ids.dims is not None:
+        shapes.merge(segment_ids.dims + total.dims[1:], value.dims, "the rows and the value")
+    return total
+
+
+add_to_rows.gradient_for("value")(unsorted_segment_sum_gradient)
+
+
+@add_to_rows.lowering
+def lower_add_to_rows(total: Value, segment_ids: Value, value: Value, *, in_place: bool) -> Any:
+    if in_place:
+        return NotImplemented
+    ids = prim.cast(segment_ids, dtypes.int64)
+    prim.check(ids < total.shape[0])
+    return rows.updated_rows("add", total, ids, value)
+
+
+@add_to_slice.gradient
+@add_to_rows.gradient
+def total_gradient(dy: Tensor) -> Tensor:
+    return dy
+
+
+def updating_in_place(body: Graph) -> tuple[Graph, list[int]]:
+    """A loop's body that overwrites the sums that nothing else reads, and their positions in its state."""
+    uses = Counter(id(x) for x in (*(x for node in body.nodes for x in node.inputs), *body.outputs))
+    positions, chosen = [], set[Node]()
+    for at, (before, x) in enumerate(zip(body.inputs, body.outputs, strict=False)):
+        chain = []
+        while x.node.op in (add_to_slice, add_to_rows) and uses[id(x)] == 1:
+            chain.append(x.node)
+            x = x.node.inputs[0]
+        if chain and x is before and uses[id(x)] == 1:
+            positions.append(at)
+            chosen.update(chain)
+    nodes = (replace(node, attrs={**node.attrs, "in_place": True}) if node in chosen else node for node in body.nodes)
+    return replace(body, nodes=tuple(nodes)), positions
