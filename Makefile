@@ -4,7 +4,7 @@ PEERS ?= .peers
 ENGINES ?= tf,tf-xla,torch,jax
 BIN := .venv/bin
 
-.PHONY: test lint demo bench
+.PHONY: test lint demo bench gpt2 bench-gpt2
 
 test: lint
 	$(BIN)/python -m pytest $(ARGS)
@@ -21,6 +21,12 @@ demo: .venv/installed-demo
 bench: .venv/installed-demo $(if $(filter .peers,$(PEERS)),.peers/installed)
 	$(BIN)/python benchmarks/compare.py --python tensorbrook=$(BIN)/python --python $(ENGINES)=$(PEERS)/bin/python $(ARGS)
 	$(BIN)/python benchmarks/footprint.py --tensorflow $(PEERS)/bin/python
+
+gpt2: .venv/installed-gpt2
+	$(BIN)/python examples/gpt2.py $(ARGS)
+
+bench-gpt2: .venv/installed-gpt2 $(if $(filter .peers,$(PEERS)),.peers/installed)
+	$(BIN)/python benchmarks/gpt2.py --transformers $(PEERS)/bin/python $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -90,10 +90,14 @@ def lead(row: dict[str, Any]) -> float | None:
     return min(peers) / row["tensorbrook"]["step"] if peers and "tensorbrook" in row else None
 
 
-def start(engine: str, python: str, cache: str) -> subprocess.Popen[str]:
+def environment(engine: str, cache: str) -> dict[str, str]:
     env = {key: value for key, value in os.environ.items() if not key.startswith("OPENBLAS_")}  # these slow NumPy
     env.update(BENCH_ENGINE=engine, TENSORBROOK_CACHE_DIR=cache, TF_CPP_MIN_LOG_LEVEL="3", PYTHONDONTWRITEBYTECODE="1")
-    command = [python, __file__, "--serve"]
+    return env
+
+
+def start(engine: str, python: str, cache: str) -> subprocess.Popen[str]:
+    command, env = [python, __file__, "--serve"], environment(engine, cache)
     return subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
