@@ -1,5 +1,6 @@
 """The `tf` namespace: explicit re-exports only."""
 
+from tensorbrook.api import autodiff as autodiff
 from tensorbrook.api import bitwise as bitwise
 from tensorbrook.api import config as config
 from tensorbrook.api import debugging as debugging
@@ -9,7 +10,9 @@ from tensorbrook.api import linalg as linalg
 from tensorbrook.api import math as math
 from tensorbrook.api import nest as nest
 from tensorbrook.api import nn as nn
+from tensorbrook.api import profiler as profiler
 from tensorbrook.api import random as random
+from tensorbrook.api import test as test
 from tensorbrook.api.dtypes import DType as DType
 from tensorbrook.api.dtypes import as_dtype as as_dtype
 from tensorbrook.api.dtypes import bfloat16 as bfloat16
@@ -87,8 +90,21 @@ from tensorbrook.api.math import subtract as subtract
 from tensorbrook.api.math import tan as tan
 from tensorbrook.api.math import tanh as tanh
 from tensorbrook.api.math import truediv as truediv
-from tensorbrook.autodiff.gradient_tape import GradientTape as GradientTape
-from tensorbrook.autodiff.gradient_tape import UnconnectedGradients as UnconnectedGradients
+from tensorbrook.autodiff.custom import custom_gradient as custom_gradient
+from tensorbrook.autodiff.custom import grad_pass_through as grad_pass_through
+from tensorbrook.autodiff.sources import UnconnectedGradients as UnconnectedGradients
+from tensorbrook.control.branches import case as case
+from tensorbrook.control.branches import cond as cond
+from tensorbrook.control.branches import switch_case as switch_case
+from tensorbrook.control.functional import foldl as foldl
+from tensorbrook.control.functional import foldr as foldr
+from tensorbrook.control.functional import map_fn as map_fn
+from tensorbrook.control.functional import scan as scan
+from tensorbrook.control.gradient_tape import GradientTape as GradientTape
+from tensorbrook.control.loops import while_loop as while_loop
+from tensorbrook.control.recompute import recompute_grad as recompute_grad
+from tensorbrook.control.tensor_array import TensorArray as TensorArray
+from tensorbrook.control.tensor_array import TensorArraySpec as TensorArraySpec
 from tensorbrook.core.context import executing_eagerly as executing_eagerly
 from tensorbrook.core.context import init_scope as init_scope
 from tensorbrook.core.indexed_slices import IndexedSlices as IndexedSlices
@@ -180,6 +196,7 @@ from tensorbrook.lib.sorting import searchsorted as searchsorted
 from tensorbrook.lib.sorting import sort as sort
 from tensorbrook.lib.tensor_proto import make_ndarray as make_ndarray
 from tensorbrook.lib.tensor_proto import make_tensor_proto as make_tensor_proto
+from tensorbrook.lib.vectorized_map import vectorized_map as vectorized_map
 from tensorbrook.variables import Variable as Variable
 from tensorbrook.variables import VariableAggregation as VariableAggregation
 from tensorbrook.variables import VariableSynchronization as VariableSynchronization

@@ -1,1 +1,1 @@
-"""Derivatives: the tape, and the reverse-mode derivative of a whole graph."""
+"""Derivatives: the tape, tangents, custom gradients, and the derivatives of whole graphs."""

@@ -12,17 +12,20 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from tensorbrook.core import dtypes
+from tensorbrook.core.context import local
 from tensorbrook.core.convert import convert
 from tensorbrook.core.indexed_slices import IndexedSlices
 from tensorbrook.core.late import late
 from tensorbrook.core.location import user_location
 from tensorbrook.core.op import Gradient, Op, Source
-from tensorbrook.core.shapes import Shape, is_known
+from tensorbrook.core.shapes import is_known
 from tensorbrook.core.tensor import EagerTensor, Tensor
 from tensorbrook.ops.families import sum_to_shape
 
 Cotangent: TypeAlias = Tensor | IndexedSlices
+Backward: TypeAlias = Callable[[list[Cotangent | None]], Sequence[Cotangent | None]]
 
+_OPERAND, _SHAPE, _RESULT, _ATTR = Source.OPERAND, Source.SHAPE, Source.RESULT, Source.ATTR  # enums are slow to look up
 _uids = itertools.count()
 
 
@@ -43,8 +46,9 @@ class _ShapeOf(NamedTuple):
 # the shape to sum to, if the operand may have been broadcast.
 _Path: TypeAlias = tuple[Any, Callable[..., Any], Sequence[Any], Any]
 
-# The uid of the result (or a list of them), the paths back from it, and how to make the rules' upstream argument.
-_Entry: TypeAlias = tuple[Any, list[_Path], Callable[[Any], Any] | None]
+# The uid of the result (or a list of them), the uids of the operands, the paths back to those, and how to make the
+# rules' upstream argument.
+_Entry: TypeAlias = tuple[Any, list[int | None], list[_Path], Callable[[Any], Any] | None]
 
 
 class Tape:
@@ -56,6 +60,10 @@ class Tape:
         self.variables: dict[int, Any] = {}
         self._entries: list[_Entry] = []
 
+    def follows(self, tensor: Tensor) -> bool:
+        """Whether `tensor` is watched, or was computed from something that is."""
+        return tensor.uid in self.tracked
+
     def watch(self, tensor: Tensor) -> None:
         """Follow `tensor` from now on, if it can have a gradient."""
         if tensor.dtype in dtypes.DIFFERENTIABLE:
@@ -63,9 +71,9 @@ class Tape:
 
     def watch_variable(self, variable: Any) -> None:
         """Follow every later read of `variable`."""
-        if id(variable) not in self.variables and variable.dtype in dtypes.DIFFERENTIABLE:
-            self.variables[id(variable)] = variable
-            self.watch(variable.handle)
+        self.variables[id(variable)] = variable
+        if variable.dtype in dtypes.DIFFERENTIABLE:
+            self.tracked.add(uid_of(variable.handle))
 
     def variable_accessed(self, variable: Any) -> None:
         """Watch a trainable variable that is about to be read, unless told not to."""
@@ -78,98 +86,113 @@ class Tape:
         uids = [getattr(x, "uid", None) for x in inputs]
         if tracked.isdisjoint(uids):
             return
-        results = [x for x in outputs if x.dtype in dtypes.DIFFERENTIABLE]
-        if not results:
+        result: Any = outputs
+        if signature.returns_list:
+            if dtypes.DIFFERENTIABLE.isdisjoint([x.dtype for x in outputs]):
+                return
+        elif not outputs or (result := outputs[0]).dtype not in dtypes.DIFFERENTIABLE:
             return
-        operands, result = signature.group(inputs), outputs if signature.returns_list else outputs[0]
+        operands, targets = (signature.group(inputs), signature.group(uids)) if signature.lists else (inputs, uids)
         paths: list[_Path] = []
-        for position, target in enumerate(signature.group(uids)):
+        for position, target in enumerate(targets):
             if not tracked.isdisjoint(target) if type(target) is list else target in tracked:
-                gradient = op.gradients[position] if position in op.gradients else _missing_gradient(op)
+                gradient = op.gradients[position] if position in op.gradients else missing_gradient(op)
                 if gradient is not None:
-                    arguments = [_SAVE[source](key, operands, attrs, result) for source, key in gradient.needs]
+                    rule, arguments = saved_for(gradient, operands, attrs, result)
                     shape = _saved_shape(operands[position]) if op.broadcasts and len(operands) > 1 else None
-                    paths.append((target, gradient.rule, arguments, shape))
+                    paths.append((target, rule, arguments, shape))
         if not paths:
             return
-        tracked.update(map(uid_of, results))
         if signature.returns_list:
             fill = functools.partial(_dense_or_zeros, [(_saved_shape(x), x.dtype) for x in outputs])
-            self._entries.append(([x.uid for x in outputs], paths, fill))
+            self._entries.append((self._watch_all(outputs), uids, paths, fill))
         else:
-            self._entries.append((outputs[0].uid, paths, None if op.takes_slices else convert))
+            tracked.add(produced := uid_of(result))
+            self._entries.append((produced, uids, paths, None if op.takes_slices else convert))
 
-    def record_function(
-        self,
-        inputs: Sequence[Tensor],
-        outputs: Sequence[Tensor],
-        backward: Callable[[list[Cotangent | None]], Sequence[Cotangent | None]],
-    ) -> None:
+    def record_function(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], backward: Backward) -> None:
         """Note that `outputs` came from `inputs`, with `backward` from the gradients of those to these."""
         uids = [x.uid for x in inputs]
         if not self.tracked.isdisjoint(uids):
-            for x in outputs:
-                self.watch(x)
-            self._entries.append(([x.uid for x in outputs], [(uids, backward, (), None)], None))
+            self._entries.append((self._watch_all(outputs), uids, [(uids, backward, (), None)], None))
+
+    def _watch_all(self, tensors: Sequence[Tensor]) -> list[int | None]:
+        for x in tensors:
+            self.watch(x)
+        return [x.uid for x in tensors]
 
     def gradients(
         self, targets: Sequence[Tensor], upstream: Sequence[Cotangent | None], sources: Sequence[Tensor]
     ) -> list[Cotangent | None]:
         """The sum over `targets` of their gradients for each source. An upstream of None stands for ones."""
-        wanted = {x.uid for x in sources if x.uid in self.tracked}
+        wanted = self.tracked.intersection([x.uid for x in sources])
         entries, relevant = self._entries_after(wanted)
         if not self.persistent:
             self._entries = []
-        pending: dict[int | None, list[Cotangent]] = {}
+        totals = _Totals(wanted)
         for target, given in zip(targets, upstream, strict=True):
             if target.uid in relevant:
-                pending.setdefault(target.uid, []).append(late.ones_like(target) if given is None else given)
-
-        def collect(uid: int | None) -> Cotangent | None:
-            parts = pending.pop(uid, None)
-            if parts is None:
-                return None
-            total = parts[0] if len(parts) == 1 else add_cotangents(parts)
-            if uid in wanted:
-                pending[uid] = [total]
-            return total
-
+                totals.add(target.uid, late.ones_like(target) if given is None else given)
         while entries:  # popping frees each saved tensor as soon as it has been used
-            produced, paths, prepare = entries.pop()
+            produced, _, paths, prepare = entries.pop()
             several = type(produced) is list
-            if pending.keys().isdisjoint(produced) if several else produced not in pending:
+            if totals.keys().isdisjoint(produced) if several else produced not in totals:
                 continue
-            dy = list(map(collect, produced)) if several else collect(produced)
+            dy = list(map(totals.take, produced)) if several else totals.take(produced)
             if prepare is not None and type(dy) is not EagerTensor:
                 dy = prepare(dy)
             for target, rule, arguments, shape in paths:
-                if relevant.isdisjoint(target) if type(target) is list else target not in relevant:
-                    continue
-                dx = rule(dy, *map(_resolved, arguments))
-                if shape is not None and dx is not None:
-                    dx = sum_to_shape(dx, _resolved(shape))
-                for uid, part in zip(target, dx, strict=True) if type(target) is list else ((target, dx),):
-                    if part is not None and uid in relevant:
-                        pending.setdefault(uid, []).append(part)
-        return [collect(x.uid) for x in sources]
+                if type(target) is list:
+                    if not relevant.isdisjoint(target):
+                        for uid, part in zip(target, rule(dy, *arguments), strict=True):
+                            if part is not None and uid in relevant:
+                                totals.add(uid, part)
+                elif target in relevant and (dx := rule(dy, *arguments)) is not None:
+                    totals.add(target, dx if shape is None else sum_to_shape(dx, _resolved(shape)))
+        return [totals.take(x.uid) for x in sources]
 
     def _entries_after(self, sources: set[int | None]) -> tuple[list[_Entry], set[int | None]]:
         """The entries that depend on `sources`, and every uid that does."""
         entries, relevant = [], set(sources)
         for entry in self._entries:
-            produced, paths, _ = entry
-            for target, _, _, _ in paths:
-                if not relevant.isdisjoint(target) if type(target) is list else target in relevant:
-                    relevant.update(produced if type(produced) is list else (produced,))
-                    relevant.discard(None)
-                    entries.append(entry)
-                    break
+            if not relevant.isdisjoint(entry[1]):
+                entries.append(entry)
+                if type(produced := entry[0]) is list:
+                    relevant.update(uid for uid in produced if uid is not None)
+                else:
+                    relevant.add(produced)
         return entries, relevant
+
+
+class _Totals(dict[int | None, Any]):
+    """Each tensor's gradient so far. Dense parts are added as they come; sparse ones wait in a list, to be joined."""
+
+    def __init__(self, kept: set[int | None]) -> None:
+        self._kept = kept
+
+    def add(self, uid: int | None, part: Cotangent) -> None:
+        total = self.get(uid)
+        if total is None:
+            self[uid] = part
+        elif type(total) is list:
+            total.append(part)
+        elif isinstance(total, Tensor) and isinstance(part, Tensor):
+            self[uid] = add_cotangents([total, part])
+        else:
+            self[uid] = [total, part]
+
+    def take(self, uid: int | None) -> Cotangent | None:
+        total: Any = self.pop(uid, None)
+        if type(total) is list:
+            total = add_cotangents(total)
+        if total is not None and uid in self._kept:
+            self[uid] = total
+        return total  # type: ignore[no-any-return]
 
 
 def add_cotangents(parts: Sequence[Cotangent]) -> Cotangent:
     """The sum of gradients for one tensor. It stays sparse if they all are."""
-    sparse = [part for part in parts if isinstance(part, IndexedSlices)]
+    sparse = [part for part in parts if type(part) is IndexedSlices]
     if len(sparse) < len(parts):
         return functools.reduce(operator.add, map(convert, parts))
     indices = [convert(part.indices) for part in sparse]
@@ -179,13 +202,53 @@ def add_cotangents(parts: Sequence[Cotangent]) -> Cotangent:
     return IndexedSlices(values, late.concat(indices, 0), sparse[0].dense_shape)
 
 
-def _missing_gradient(op: Op) -> Gradient:
-    location = user_location()
+class MissingGradient(LookupError):
+    """A derivative was needed of something that has none."""
+
+
+def missing_gradient(op: Op) -> Gradient:
+    """A rule that raises, and names the line that is now running."""
+    location = _building_location() or user_location()
 
     def refuse(dy: Any) -> None:
-        raise LookupError(f"{op.name} has no gradient. Wrap it in tf.stop_gradient if none is wanted.\n{location}")
+        raise MissingGradient(
+            f"{op.name} has no gradient. Give it one with tf.custom_gradient or, if none is wanted, wrap its result in "
+            f"tf.stop_gradient. It was used here:\n{location}"
+        )
 
     return Gradient(refuse, ())
+
+
+def _building_location() -> Any:
+    """While a graph is replayed, the line from which the present node was first traced."""
+    return getattr(local.context.tracer, "location", None)
+
+
+def saved_for(
+    gradient: Gradient, operands: Sequence[Any], attrs: Mapping[str, Any], result: Any
+) -> tuple[Callable[..., Any], list[Any]]:
+    """A gradient's rule, and the arguments that it takes after the upstream gradient."""
+    rule, needs = gradient
+    arguments = []
+    for source, key in needs:
+        if source is _OPERAND:
+            arguments.append(operands[key])
+        elif source is _ATTR:
+            arguments.append(attrs[key])
+        elif source is _RESULT:
+            arguments.append(result)
+        elif source is _SHAPE:
+            arguments.append(shape := _saved_shape(operands[key]))
+            if type(shape) is not tuple:
+                rule = functools.partial(_with_shapes, gradient.rule)
+        else:
+            operand = operands[key]
+            arguments.append([x.dtype for x in operand] if type(operand) is list else operand.dtype)
+    return rule, arguments
+
+
+def _with_shapes(rule: Callable[..., Any], dy: Any, *arguments: Any) -> Any:
+    return rule(dy, *map(_resolved, arguments))
 
 
 def _dense_or_zeros(types: Sequence[tuple[Any, dtypes.DType]], upstream: Sequence[Cotangent | None]) -> list[Any]:
@@ -197,6 +260,8 @@ def _dense_or_zeros(types: Sequence[tuple[Any, dtypes.DType]], upstream: Sequenc
 
 
 def _saved_shape(x: Any) -> Any:
+    if type(x) is EagerTensor:
+        return x.array.shape
     if type(x) is list:
         return list(map(_saved_shape, x))
     dims = x.dims if x.dtype is not dtypes.resource else x.type.element.dims
@@ -205,20 +270,7 @@ def _saved_shape(x: Any) -> Any:
     return _ShapeOf(x if x.dtype is not dtypes.resource else late.read_variable(x))
 
 
-def _resolved(saved: Any) -> Any | Shape:
+def _resolved(saved: Any) -> Any:
     if type(saved) is list:
         return list(map(_resolved, saved))
     return late.shape(saved.tensor) if type(saved) is _ShapeOf else saved
-
-
-def _saved_dtype(x: Any) -> Any:
-    return [item.dtype for item in x] if type(x) is list else x.dtype
-
-
-_SAVE: dict[Source, Callable[[Any, Sequence[Any], Mapping[str, Any], Any], Any]] = {
-    Source.OPERAND: lambda key, operands, attrs, result: operands[key],
-    Source.SHAPE: lambda key, operands, attrs, result: _saved_shape(operands[key]),
-    Source.DTYPE: lambda key, operands, attrs, result: _saved_dtype(operands[key]),
-    Source.ATTR: lambda key, operands, attrs, result: attrs[key],
-    Source.RESULT: lambda key, operands, attrs, result: result,
-}

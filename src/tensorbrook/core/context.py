@@ -18,8 +18,14 @@ if TYPE_CHECKING:
 class Recorder(Protocol):
     """Something that watches ops run, such as a gradient tape."""
 
+    def follows(self, tensor: Tensor) -> bool:
+        """Whether ops on `tensor` matter to this recorder."""
+
     def record(self, op: Op, inputs: Sequence[Any], attrs: Mapping[str, Any], outputs: Sequence[Tensor]) -> None:
         """Note that `op` ran. A static operand whose value is known appears in `inputs` as that value."""
+
+    def record_function(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], backward: Any) -> None:
+        """Note that `outputs` came from `inputs`, with `backward` from the gradients of those to these."""
 
     def variable_accessed(self, variable: Any) -> None:
         """Note that a trainable variable is about to be read."""

@@ -82,13 +82,19 @@ class Op:
         self.moves_data = moves_data  # results only rearrange elements, so the kernel works on partly known values
         self.broadcasts = False  # gradients come in the result's shape, and are summed to each operand's
         self.takes_slices = False  # the gradient rule accepts IndexedSlices upstream
+        self.folds = True  # tracing may run the kernel when it knows every operand
         self.signature = Signature(kernel)
         self.infer: Callable[..., Any]
         self.infer_value: Callable[..., Any] | None = None
         self.lower: Callable[..., Any] | None = None
         self.gradients: dict[int, Gradient | None] = {}  # by operand; None means that no gradient flows, on purpose
+        self.linear: list[tuple[int, ...]] = []  # each group of operands in which, taken together, the op is linear
+        self.batch: Callable[..., Any] | None = None
+        self.batches_statics = False  # the batching rule accepts static operands that differ from lane to lane
         self.checked: dict[Any, Any] = {}  # dispatch's memo of the shape rule
         self.__doc__ = kernel.__doc__
+        if moves_data:
+            self.linear_in(*(operand.name for operand in self.signature.operands if operand.kind == "Array"))
         REGISTRY[name] = self
         setattr(late, kernel.__name__, self)
 
@@ -147,6 +153,15 @@ class Op:
     def no_gradient(self, *operands: str) -> None:
         """Declare that no gradient flows to the named operands, or by default to any."""
         self.gradients.update((self.signature.positions[name], None) for name in operands or self.signature.positions)
+
+    def linear_in(self, *operands: str) -> None:
+        """Declare the op linear in these operands together, so it gives its own tangents. A product says so twice."""
+        self.linear.append(tuple(self.signature.positions[name] for name in operands))
+
+    def batching(self, rule: Function) -> Function:
+        """Define the op over a batch of operands, for the vectoriser. `ops.batching` has the protocol."""
+        self.batch = rule
+        return rule
 
     def _source(self, parameter: str) -> tuple[Source, Any]:
         positions = self.signature.positions

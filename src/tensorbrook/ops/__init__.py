@@ -1,5 +1,6 @@
 """Op definitions, a file a family. Importing a family registers its ops, so every one is imported here."""
 
+from tensorbrook.ops import accumulation as accumulation
 from tensorbrook.ops import activations as activations
 from tensorbrook.ops import arithmetic as arithmetic
 from tensorbrook.ops import casts as casts
@@ -11,6 +12,7 @@ from tensorbrook.ops import exponentials as exponentials
 from tensorbrook.ops import filling as filling
 from tensorbrook.ops import gathering as gathering
 from tensorbrook.ops import joining as joining
+from tensorbrook.ops import lists as lists
 from tensorbrook.ops import logic as logic
 from tensorbrook.ops import matmul as matmul
 from tensorbrook.ops import padding as padding

@@ -19,6 +19,8 @@ from tensorbrook.core.tensor import NDArray, Tensor
 from tensorbrook.ops.families import sum_to_shape
 from tensorbrook.prim import Value
 
+HEAVY = 1 << 18  # multiply-adds: above this OpenBLAS starts threads, and a compiled kernel may take over
+
 
 @op("MatMul", dtypes.NUMBERS, widens=True)
 def mat_mul(a: Array, b: Array, *, transpose_a: bool = False, transpose_b: bool = False) -> Array:
@@ -57,6 +59,8 @@ def shortcut(transpose_a: bool, transpose_b: bool, general: Callable[..., Tensor
     def kernel(a: NDArray, b: NDArray) -> NDArray:
         if a.ndim != 2 or b.ndim != 2:
             raise ValueError("not matrices")
+        if a.size * b.shape[not transpose_b] > HEAVY:
+            return np.asarray(mat_mul.kernel(a, b, transpose_a=transpose_a, transpose_b=transpose_b))
         product: NDArray = (a.T if transpose_a else a).dot(b.T if transpose_b else b)
         return product
 

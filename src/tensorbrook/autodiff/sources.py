@@ -1,0 +1,28 @@
+"""What derivatives are taken with respect to: tensors and variables."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any
+
+from tensorbrook.core.tensor import Tensor
+
+
+class UnconnectedGradients(enum.Enum):
+    """What stands for the gradient of a source on which the target does not depend."""
+
+    NONE = "none"
+    ZERO = "zero"
+
+
+def wants_zeros(unconnected_gradients: UnconnectedGradients | str) -> bool:
+    """Whether an unconnected gradient is to be zeros, rather than None."""
+    return UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
+
+
+def source_tensor(source: Any) -> Tensor:
+    """The tensor by which recorders know a tensor or variable."""
+    tensor = source if isinstance(source, Tensor) else getattr(source, "handle", None)
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"A derivative can be taken only for tensors and variables, got {type(source).__name__}")
+    return tensor

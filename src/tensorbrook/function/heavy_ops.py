@@ -1,0 +1,94 @@
+"""Running heavy eager ops on compiled kernels, once a shape has done enough work to pay for compiling it.
+
+Besides being quicker, this keeps repeated matmuls off OpenBLAS, whose spinning threads would fight with ours.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorbrook.backends.cpu.backend import CPU
+from tensorbrook.compiler.lower import NotLowered
+from tensorbrook.compiler.pipeline import to_kernels
+from tensorbrook.compiler.runner import NativeCall, compiler_is_on, compiling
+from tensorbrook.core.op import REGISTRY, Op
+from tensorbrook.core.tensor import type_of
+from tensorbrook.ops.matmul import HEAVY
+from tensorbrook.trace.builder import GraphBuilder
+
+# Work is counted in BLAS's multiply-adds, or in what would take NumPy as long.
+_COMPILE_WORK = 1 << 31
+_MOST_CALLS = 32  # before a shape is compiled, however little work it does
+_MOST_SHAPES = 512  # for each op
+
+
+def _matmul_work(a: Any, b: Any, **attrs: Any) -> int:
+    flipped = attrs.get("transpose_b") or attrs.get("adj_y")
+    return int(a.size * b.shape[-2 if flipped else -1])
+
+
+_WORK: dict[str, Callable[..., int]] = {
+    "MatMul": _matmul_work,
+    "BatchMatMulV2": _matmul_work,
+    "Conv2D": lambda image, filter, **attrs: _conv_work(image.size, filter.shape),
+    "Conv2DBackpropFilter": lambda image, filter_shape, dy, **attrs: _conv_work(image.size, filter_shape),
+    "Conv2DBackpropInput": lambda image_shape, filter, dy, **attrs: _conv_work(math.prod(image_shape), filter.shape),
+    "MaxPool": lambda image, **attrs: 256 * image.size,
+    "MaxPoolGrad": lambda image, *others, **attrs: 1024 * image.size,
+    "AvgPool": lambda image, **attrs: 256 * image.size,
+    "AvgPoolGrad": lambda image_shape, dy, **attrs: 256 * math.prod(image_shape),
+}
+
+
+def _conv_work(image_size: int, filter_shape: Sequence[int]) -> int:
+    height, width, _, outputs = filter_shape
+    return image_size * height * width * (outputs + 128)  # copying the windows costs as much as that many outputs
+
+
+class _Accelerated:
+    """Stands in for an op's NumPy kernel."""
+
+    def __init__(self, op: Op, work: Callable[..., int]) -> None:
+        functools.update_wrapper(self, op.kernel)
+        self._op, self._kernel, self._work = op, op.kernel, work
+        self._calls: Counter[Hashable] = Counter()
+        self._compiled: dict[Hashable, NativeCall | None] = {}
+
+    def __call__(self, *operands: Any, **attrs: Any) -> Any:
+        work = self._work(*operands, **attrs)
+        if work > HEAVY:
+            key = (*[(x.dtype, x.shape) if type(x) is np.ndarray else x for x in operands], *attrs.values())
+            native = self._compiled.get(key) or self._consider(key, work, operands, attrs)
+            if native and (outputs := native([x for x in operands if type(x) is np.ndarray])):
+                return outputs[0]
+        return self._kernel(*operands, **attrs)
+
+    def _consider(
+        self, key: Hashable, work: int, operands: Sequence[Any], attrs: Mapping[str, Any]
+    ) -> NativeCall | None:
+        if len(self._calls) > 8 * _MOST_SHAPES:
+            self._calls.clear()
+        self._calls[key] += 1
+        is_due = self._calls[key] >= min(_MOST_CALLS, _COMPILE_WORK / work)
+        if is_due and key not in self._compiled and len(self._compiled) < _MOST_SHAPES and compiler_is_on():
+            self._compiled[key] = self._compile(operands, attrs)
+        return self._compiled.get(key)
+
+    def _compile(self, operands: Sequence[Any], attrs: Mapping[str, Any]) -> NativeCall | None:
+        with compiling, GraphBuilder(self._op.name).tracing() as builder:
+            inputs = [builder.argument(type_of(x)) if type(x) is np.ndarray else x for x in operands]
+            graph = builder.finish(self._op.results(*inputs, **attrs))
+            try:
+                return CPU.build(graph, to_kernels(graph, CPU.dtypes))
+            except NotLowered:
+                return None
+
+
+for _name, _work in _WORK.items():
+    REGISTRY[_name].kernel = _Accelerated(REGISTRY[_name], _work)
