@@ -77,3 +77,32 @@ def test_another_tensorflow_is_not_replaced():
             print("already imported" in str(error), sys.modules["tensorflow"] is other)
     """
     assert output_of(source) == ["True", "True"]
+
+
+def test_heavy_namespaces_load_on_first_use():
+    source = """
+        import sys
+        import tensorbrook as tf
+
+        print("tensorbrook.api.compat" in sys.modules, "compat" in dir(tf), "google.protobuf" in sys.modules)
+        import tensorbrook.compat.v1 as v1
+
+        tf.install_as_tensorflow()
+        import tensorflow.compat.v1.linalg
+        from tensorflow.compat import v1 as again
+        from tensorflow.compat.v2 import *
+
+        print(v1 is again is tf.compat.v2.compat.v1, constant is tf.constant, v1.__version__ == tf.version.VERSION)
+    """
+    assert output_of(source) == ["False", "True", "False", "True", "True", "True"]
+
+
+def test_a_package_does_not_hide_the_namespace_of_its_name():
+    source = """
+        import types
+        import tensorbrook as tf
+
+        tf.compat = types.ModuleType("tensorbrook.compat")  # as importing such a package would
+        print(tf.compat.__name__)
+    """
+    assert output_of(source) == ["tensorbrook.api.compat"]

@@ -1,5 +1,7 @@
 """The `tf` namespace: explicit re-exports only."""
 
+from typing import TYPE_CHECKING
+
 from tensorbrook.api import autodiff as autodiff
 from tensorbrook.api import bitwise as bitwise
 from tensorbrook.api import config as config
@@ -200,6 +202,10 @@ from tensorbrook.lib.vectorized_map import vectorized_map as vectorized_map
 from tensorbrook.variables import Variable as Variable
 from tensorbrook.variables import VariableAggregation as VariableAggregation
 from tensorbrook.variables import VariableSynchronization as VariableSynchronization
+
+if TYPE_CHECKING:  # These load on first use, here and in any other namespace: see `interop.namespaces`.
+    from tensorbrook.api import compat as compat
+    from tensorbrook.api import version as version
 
 newaxis = None
 range, slice = _range, _slice

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
+from tensorbrook.interop.namespaces import PACKAGE, adopt, is_namespace
+
 _ALIAS = "tensorflow"
-_PACKAGE = "tensorbrook"
-_NAMESPACES = f"{_PACKAGE}.api"
+# TensorFlow's private modules that programs import all the same. `tensorflow.python.x` is `interop/python/x.py`.
+_PRIVATE = ("python",)
 # pathlib would add several milliseconds to `import tensorbrook`.
 _FOR_CHILDREN = os.path.join(os.path.dirname(__file__), "for_children")  # noqa: PTH118, PTH120
+
+
+def open_namespaces() -> None:
+    """Turn the package into the `tf` namespace, whose parts can be imported, as in `import tensorbrook.compat.v1`."""
+    adopt(sys.modules[PACKAGE])
+    sys.meta_path.insert(0, _NamespaceImporter(PACKAGE))
 
 
 def install_as_tensorflow() -> None:
@@ -20,7 +29,7 @@ def install_as_tensorflow() -> None:
 
     Calling it again does nothing. It raises RuntimeError if another `tensorflow` has been imported already.
     """
-    package = sys.modules[_PACKAGE]
+    package = sys.modules[PACKAGE]
     present = sys.modules.get(_ALIAS)
     if present is not None and present is not package:
         raise RuntimeError(
@@ -35,26 +44,33 @@ def install_as_tensorflow() -> None:
         sys.path.insert(1, _FOR_CHILDREN)
 
 
-def _namespace(name: str) -> ModuleType | None:
-    """Return the public module that a name such as `tensorflow.nn` stands for, if there is one."""
-    module = sys.modules[_PACKAGE]
-    for part in name.split(".")[1:]:
+def _module(parts: list[str]) -> ModuleType | None:
+    """The module that a name such as `tensorflow.nn` stands for, given the parts after the first."""
+    if parts[0] in _PRIVATE:
+        name = ".".join([PACKAGE, "interop", *parts])
+        return importlib.import_module(name) if importlib.util.find_spec(name) else None
+    module = sys.modules[PACKAGE]
+    for part in parts:
         child = getattr(module, part, None)
-        if part == "api" or not isinstance(child, ModuleType):
-            return None
-        if child.__name__ != _PACKAGE and not f"{child.__name__}.".startswith(f"{_NAMESPACES}."):
+        if part == "api" or not isinstance(child, ModuleType) or not is_namespace(child):
             return None
         module = child
     return module
 
 
 class _NamespaceImporter:
-    """Finds and loads `tensorflow.*` by attribute, so that no module is ever run twice."""
+    """Finds and loads the namespaces under `root` by attribute, so that no module is ever run twice."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if not name.startswith(f"{_ALIAS}."):
+        root, *parts = name.split(".")
+        if root != self._root or not parts:
             return None
-        if (module := _namespace(name)) is not None:
+        if root == PACKAGE and PathFinder.find_spec(parts[0], sys.modules[PACKAGE].__path__) is not None:
+            return None  # a part of the implementation
+        if (module := _module(parts)) is not None:
             return ModuleSpec(name, self, origin=module.__name__, loader_state=module, is_package=True)  # type: ignore[arg-type]
         if PathFinder.find_spec(name, path) is not None:
             # The next finder would load one of our internal packages a second time, under TensorFlow's name.
@@ -72,4 +88,4 @@ class _NamespaceImporter:
         sys.modules[module.__name__] = namespace
 
 
-_IMPORTER = _NamespaceImporter()
+_IMPORTER = _NamespaceImporter(_ALIAS)

@@ -1,0 +1,1 @@
+"""`tensorflow.python`: the private modules of TensorFlow that programs and libraries import."""
