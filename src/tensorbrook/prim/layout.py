@@ -76,7 +76,8 @@ class Layout(NamedTuple):
 
     def split(self, inner: int) -> tuple[Layout, Layout] | None:
         """The layouts of `position // inner` and `position % inner`, if the offset is the sum of the two."""
-        outer, inside = self.coalesced().axes, []
+        outer = self.coalesced().axes
+        inside: list[tuple[int, int]] = []
         while inner > 1:
             size, stride = outer.pop()
             if inner % size and size % inner:
@@ -90,7 +91,8 @@ class Layout(NamedTuple):
 
     def refitted(self, shape: Sequence[int]) -> Layout | None:
         """The same map on the axes of `shape`, if one stride for each can express it."""
-        rest, strides = self, []
+        rest = self
+        strides: list[int] = []
         for size in reversed(shape):
             parts = rest.split(size)
             if parts is None or len(parts[1].shape) > 1:

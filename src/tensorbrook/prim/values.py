@@ -72,7 +72,8 @@ class Value:
     @property
     def parameters(self) -> tuple[Any, ...]:
         """The fields that a subclass adds. With the kind, dtype, size and operands, they determine the value."""
-        return tuple(getattr(self, name) for name in self.__match_args__[3:])
+        names: tuple[str, ...] = self.__match_args__
+        return tuple(getattr(self, name) for name in names[3:])
 
     def with_operands(self, operands: Iterable[Value]) -> Value:
         """The same operation on other operands."""
