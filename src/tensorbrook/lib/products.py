@@ -11,6 +11,7 @@ from tensorbrook.core.late import late
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops import matmul as ops
 from tensorbrook.ops import shaping
+from tensorbrook.ops.families import conjugated
 
 
 def convert_alike(*values: Any) -> list[Tensor]:
@@ -26,7 +27,7 @@ def _product(transpose_a: bool, transpose_b: bool, a: Any, b: Any, name: str | N
         raise ValueError(f"matmul needs ranks of 2 or more, got {a.shape} and {b.shape}. See tf.linalg.matvec.")
     if a.ndim == b.ndim == 2:
         return ops.mat_mul(a, b, transpose_a=transpose_a, transpose_b=transpose_b, name=name)
-    a, b = (ops.conjugate(a) if transpose_a else a), (ops.conjugate(b) if transpose_b else b)
+    a, b = (conjugated(a) if transpose_a else a), (conjugated(b) if transpose_b else b)
     return ops.batch_mat_mul(a, b, adj_x=transpose_a, adj_y=transpose_b, name=name)
 
 
@@ -58,7 +59,7 @@ def matmul(
         if (transpose_a and adjoint_a) or (transpose_b and adjoint_b):
             raise ValueError("An operand of matmul can be transposed or adjoint, but not both")
         a, b = convert_alike(a, b)
-        a, b = (ops.conjugate(a) if adjoint_a else a), (ops.conjugate(b) if adjoint_b else b)
+        a, b = (conjugated(a) if adjoint_a else a), (conjugated(b) if adjoint_b else b)
         if output_type is not None:
             a, b = (late.cast(x, DstT=dtypes.as_dtype(output_type)) for x in (a, b))
     return _PRODUCTS[bool(transpose_a or adjoint_a), bool(transpose_b or adjoint_b)](a, b, name)
@@ -84,7 +85,7 @@ def matrix_transpose(a: Any, name: str | None = "matrix_transpose", conjugate: b
     a = convert(a)
     if a.dims is not None and len(a.dims) < 2:
         raise ValueError(f"matrix_transpose needs a tensor of rank 2 or more, got shape {a.shape}")
-    return ops.swap_last_axes(ops.conjugate(a) if conjugate else a, name)
+    return ops.swap_last_axes(conjugated(a) if conjugate else a, name)
 
 
 def adjoint(matrix: Any, name: str | None = None) -> Tensor:

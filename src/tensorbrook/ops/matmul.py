@@ -16,7 +16,8 @@ from tensorbrook.core.late import late
 from tensorbrook.core.op import Array, op
 from tensorbrook.core.shapes import Dim, Dims, Shape, TensorType
 from tensorbrook.core.tensor import NDArray, Tensor
-from tensorbrook.ops.families import sum_to_shape
+from tensorbrook.ops.batching import Lanes, batch_broadcasting
+from tensorbrook.ops.families import conjugated, sum_to_shape
 from tensorbrook.prim import Value
 
 HEAVY = 1 << 18  # multiply-adds: above this OpenBLAS starts threads, and a compiled kernel may take over
@@ -37,14 +38,24 @@ def mat_mul_shape(a: TensorType, b: TensorType, *, transpose_a: bool, transpose_
 
 @mat_mul.gradient_for("a")
 def mat_mul_gradient_a(dy: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> Tensor:
-    b = conjugate(b)
+    b = conjugated(b)
     return PRODUCTS[transpose_b, True](b, dy) if transpose_a else PRODUCTS[False, not transpose_b](dy, b)
 
 
 @mat_mul.gradient_for("b")
 def mat_mul_gradient_b(dy: Tensor, a: Tensor, transpose_a: bool, transpose_b: bool) -> Tensor:
-    a = conjugate(a)
+    a = conjugated(a)
     return PRODUCTS[True, transpose_a](dy, a) if transpose_b else PRODUCTS[not transpose_a, False](a, dy)
+
+
+mat_mul.linear_in("a")
+mat_mul.linear_in("b")
+
+
+@mat_mul.batching
+def batch_products(a: Lanes, b: Lanes, *, transpose_a: bool, transpose_b: bool) -> Tensor:
+    x, y = (conjugate(a.tensor) if transpose_a else a.tensor), (conjugate(b.tensor) if transpose_b else b.tensor)
+    return batch_mat_mul(x, y, adj_x=transpose_a, adj_y=transpose_b)
 
 
 @mat_mul.lowering
@@ -79,6 +90,11 @@ def batch_mat_mul(x: Array, y: Array, *, adj_x: bool = False, adj_y: bool = Fals
         return np.reshape(rows.dot(y), (*x.shape[:-1], y.shape[1]))
     product: Array = np.matmul(x, y)
     return product
+
+
+batch_mat_mul.linear_in("x")
+batch_mat_mul.linear_in("y")
+batch_broadcasting(batch_mat_mul)
 
 
 def _adjoint(x: NDArray) -> NDArray:
@@ -118,8 +134,8 @@ def _product_to(shape: Shape | Tensor, x: Tensor, y: Tensor, adj_x: bool, adj_y:
     is_matrix = shape.dims == (2,) if isinstance(shape, Tensor) else len(shape) == 2
     if not is_matrix or x.dims is None or y.dims is None:
         return sum_to_shape(batch_mat_mul(x, y, adj_x=adj_x, adj_y=adj_y), shape)
-    left = conjugate(x) if adj_x else swap_last_axes(x)
-    right = conjugate(swap_last_axes(y)) if adj_y else y
+    left = conjugated(x) if adj_x else swap_last_axes(x)
+    right = conjugated(swap_last_axes(y)) if adj_y else y
     return PRODUCTS[True, False](_as_rows(left), _as_rows(right))
 
 
@@ -152,8 +168,3 @@ def swap_last_axes(x: Tensor, name: str | None = None) -> Tensor:
         return late.transpose(x, _swapping(len(x.dims)), name=name)
     axes = late.range_(0, late.rank(x), 1)
     return late.transpose(x, late.concat([axes[:-2], axes[-1:], axes[-2:-1]], 0), name=name)
-
-
-def conjugate(x: Tensor) -> Tensor:
-    """The complex conjugate, with no op for a real tensor."""
-    return late.conj(x) if x.dtype.is_complex else x
