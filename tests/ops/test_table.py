@@ -1,4 +1,4 @@
-"""Every example in `examples/`, in every mode: eager, traced with partial shapes, compiled and differentiated."""
+"""Every example in `examples/`, in every mode: eager, traced, compiled, differentiated both ways and vectorised."""
 
 import functools
 import importlib
@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 import tensorbrook as tf
+from tensorbrook.control.vectorize import over_lanes
 from tensorbrook.core import dtypes, shapes
-from tensorbrook.core.op import REGISTRY
+from tensorbrook.core.op import REGISTRY, Effect
 from tensorbrook.core.shapes import TensorType
+from tensorbrook.ops.batching import Lanes
 from tensorbrook.trace.builder import GraphBuilder
 from tensorbrook.trace.executor import Executor
 
@@ -133,15 +135,24 @@ def test_compiled_function_agrees_with_eager(example):
         assert "NumPy" not in compiled.explain()
 
 
+def widened(arrays):
+    return [x.astype(WIDER.get(x.dtype.kind, x.dtype)) for x in arrays]
+
+
+def direction_like(x, rng):
+    parts = rng.normal(size=(2, *x.shape))
+    return np.asarray(parts[0] + 1j * parts[1] if x.dtype.kind == "c" else parts[0], x.dtype)
+
+
 def check_against_differences(function, inputs):
     """Each gradient gives the slope of the loss along a random direction."""
     rng = np.random.default_rng(0)
-    inputs = [x.astype(WIDER.get(x.dtype.kind, x.dtype)) for x in inputs]
+    inputs = widened(inputs)
     positions = [at for at, x in enumerate(inputs) if x.dtype.kind in WIDER]
     for at, gradient in zip(positions, results_of(gradient_of(function), *tensors(inputs)), strict=True):
         x = inputs[at]
         assert (gradient.dtype, gradient.shape) == (tf.as_dtype(x.dtype), x.shape)
-        direction = rng.normal(size=x.shape) + (1j * rng.normal(size=x.shape) if x.dtype.kind == "c" else 0)
+        direction = direction_like(x, rng)
         ahead, behind = (
             float(loss_of(function, *tensors([*inputs[:at], x + step * direction, *inputs[at + 1 :]])))
             for step in (STEP, -STEP)
@@ -158,6 +169,53 @@ def test_gradient_matches_finite_differences(example):
 @examples(order=2)
 def test_second_gradient_matches_finite_differences(example):
     check_against_differences(gradient_of(example.function), example.inputs)
+
+
+@examples(order=1)
+def test_tangents_are_the_transpose_of_the_gradient(example):
+    """u . (J t) equals (J' u) . t, where the gradient J' u has been checked against differences."""
+    rng, inputs = np.random.default_rng(0), tensors(widened(example.inputs))
+    sources = [x for x in inputs if is_inexact(x)]
+    directions = [direction_like(x.numpy(), rng) for x in sources]
+    with tf.GradientTape() as tape, tf.autodiff.ForwardAccumulator(sources, directions) as accumulator:
+        tape.watch(sources)
+        results = [y for y in results_of(example.function, *inputs) if is_inexact(y)]
+    tangents = accumulator.jvp(results, unconnected_gradients="zero")
+    assert [(t.dtype, t.shape) for t in tangents] == [(y.dtype, y.shape) for y in results]
+    weights = [direction_like(y.numpy(), rng) for y in results]
+    gradients = tape.gradient(results, sources, tensors(weights), unconnected_gradients="zero")
+    tolerance = max([1e-9, *(10 * TOLERANCES[y.dtype.real_dtype.name] for y in results)])
+    assert inner_product(weights, tangents) == pytest.approx(inner_product(directions, gradients), tolerance, tolerance)
+
+
+def inner_product(arrays, others):
+    pairs = zip(arrays, map(tf.convert_to_tensor, others), strict=True)
+    return sum(np.vdot(x.astype(complex), np.asarray(y, complex)).real for x, y in pairs)
+
+
+def second_lane(x):
+    """Other values that are as valid: the same floats in another order. Integers may be shapes, and so they stay."""
+    return np.flip(x, 0) if x.ndim and x.dtype.kind in "fcb" else x
+
+
+@pytest.mark.parametrize("example", [pytest.param(row, id=name) for name, row in TABLE if row.inputs])
+def test_vectorised_function_agrees_with_each_lane(example):
+    """With every input in lanes, and then with only the first, or all but the first."""
+    function, count = with_gradient(example), len(example.inputs)
+    builder, graph = trace(function, example, "shape")
+    if any(node.op.effect is Effect.WRITES for node in graph.nodes):
+        return  # lanes would share the variable, or draw other random numbers
+    run, captured = Executor(graph), [x.array for x in builder.captured]
+    first = run([*(x.array for x in tensors(example.inputs)), *captured])
+    for chosen in filter(None, {range(count), range(1), range(1, count)}):
+        others = [second_lane(x) if at in chosen else x for at, x in enumerate(example.inputs)]
+        second = run([*(x.array for x in tensors(others)), *captured])
+        lanes = [
+            Lanes(tf.constant(np.stack(pair) if at in chosen else pair[0]), at in chosen, 2)
+            for at, pair in enumerate(zip(example.inputs, others, strict=True))
+        ]
+        got = over_lanes(graph, [*lanes, *(Lanes(x, False, 2) for x in builder.captured)], 2)
+        assert_same(got, [np.stack(pair) for pair in zip(first, second, strict=True)], example.tolerance)
 
 
 def test_every_op_has_an_example():

@@ -13,8 +13,9 @@ from tensorbrook.core.op import Array, Indices, Static, op
 from tensorbrook.core.shapes import Partial, TensorType
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops import rows
-from tensorbrook.ops.scattering import unsorted_segment_sum_gradient
-from tensorbrook.ops.slicing import Masks, select_block, strided_slice, subscript
+from tensorbrook.ops.batching import Lanes
+from tensorbrook.ops.scattering import batch_unsorted_segment_sum, unsorted_segment_sum_gradient
+from tensorbrook.ops.slicing import Masks, over_all_lanes, select_block, strided_slice, subscript
 from tensorbrook.ops.statics import Vector
 from tensorbrook.prim import Value
 
@@ -98,3 +99,16 @@ def updating_in_place(body: Graph) -> tuple[Graph, list[int]]:
             chosen.update(chain)
     nodes = (replace(node, attrs={**node.attrs, "in_place": True}) if node in chosen else node for node in body.nodes)
     return replace(body, nodes=tuple(nodes)), positions
+
+
+@add_to_slice.batching
+def batch_add_to_slice(
+    total: Lanes, begin: Vector, end: Vector, strides: Vector, value: Lanes, *, masks: Masks, in_place: bool
+) -> Tensor:
+    bounds, masks = over_all_lanes(begin, end, strides, masks)
+    return add_to_slice(total.stacked(), *bounds, value.stacked(), masks=masks)
+
+
+@add_to_rows.batching
+def batch_add_to_rows(total: Lanes, segment_ids: Lanes, value: Lanes, *, in_place: bool) -> Tensor:
+    return total.tensor + batch_unsorted_segment_sum(value, segment_ids, total.shape[0])

@@ -12,6 +12,7 @@ from tensorbrook.core.late import late
 from tensorbrook.core.op import Array, op
 from tensorbrook.core.shapes import Dims, Shape, TensorType
 from tensorbrook.core.tensor import NDArray, Tensor
+from tensorbrook.ops.batching import Lanes, shifted
 from tensorbrook.ops.families import elementwise
 from tensorbrook.prim import Value
 
@@ -269,6 +270,16 @@ def bias_add_gradient_bias(dy: Tensor, data_format: str) -> Tensor:
     return bias_add_grad(dy, data_format=data_format)
 
 
+bias_add.linear_in("value", "bias")
+
+
+@bias_add.batching
+def batch_bias_add(value: Lanes, bias: Lanes, *, data_format: str) -> Tensor:
+    later_axes = value.rank - 1 - _channel_axis(value.type.dims, data_format)
+    spread = bias._replace(tensor=bias.tensor[(..., *(None,) * later_axes)])
+    return value.tensor + spread.aligned(value.rank)
+
+
 @bias_add.lowering
 def lower_bias_add(value: Value, bias: Value, *, data_format: str) -> Value:
     return value + prim.reshape(bias, _along_channels(value.shape, data_format))
@@ -292,6 +303,14 @@ def bias_add_grad_shape(out_backprop: TensorType, *, data_format: str) -> Tensor
 @bias_add_grad.gradient
 def bias_add_grad_gradient(dy: Tensor, out_backprop_shape: Shape | Tensor, data_format: str) -> Tensor:
     return bias_add(late.fill(out_backprop_shape, convert(0, dy.dtype)), dy, data_format=data_format)
+
+
+bias_add_grad.linear_in("out_backprop")
+
+
+@bias_add_grad.batching
+def batch_bias_add_grad(out_backprop: Lanes, *, data_format: str) -> Tensor:
+    return late.sum_(out_backprop.tensor, shifted(_other_axes((1,) * out_backprop.rank, data_format)))
 
 
 @bias_add_grad.lowering

@@ -13,6 +13,7 @@ from tensorbrook.core.errors import OperandError
 from tensorbrook.core.op import Array, op
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.ops.batching import batch_along
 from tensorbrook.ops.casts import cast, complex_abs
 from tensorbrook.ops.families import conjugated, elementwise
 from tensorbrook.prim import Value
@@ -220,3 +221,7 @@ def add_n_gradient(dy: Tensor, inputs_dtype: list[dtypes.DType]) -> list[Tensor]
 def lower_add_n(inputs: list[Value]) -> Value:
     total: Value = functools.reduce(operator.add, inputs)
     return total
+
+
+add_n.linear_in("inputs")
+batch_along(add_n)

@@ -7,15 +7,16 @@ a tensor, and the same in every lane. The rule returns tensors whose first axis 
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tensorbrook.core import dtypes
+from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.late import late
 from tensorbrook.core.op import Op
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import Tensor
-from tensorbrook.ops.statics import Size, as_int32, joined
+from tensorbrook.ops.statics import Size, as_int32, as_tuple, joined
 
 
 class Lanes(NamedTuple):
@@ -90,6 +91,16 @@ def shifted(axis: Any) -> Any:
     return tuple(map(shifted, axis)) if isinstance(axis, tuple) else axis + (axis >= 0)
 
 
+def prefixed(first: Size, vector: Any) -> Any:
+    """A static operand that has an item for each axis, with `first` for the axis of the lanes."""
+    return joined([first], late.reshape(vector, [-1]) if isinstance(vector, Tensor) else as_tuple(vector))
+
+
+def length_of(vector: Any) -> int | None:
+    """How many items a static operand has, if that is known."""
+    return shapes.size_of(vector.dims) if isinstance(vector, Tensor) else len(as_tuple(vector))
+
+
 def with_lane_numbers(indices: Lanes) -> Tensor:
     """Coordinates in each lane's value, as coordinates in the stacked tensor."""
     numbers = late.reshape(late.range_(0, indices.size, 1, Tidx=dtypes.int64), (indices.size, *(1,) * indices.rank))
@@ -135,16 +146,14 @@ def _converting(op: Op, convert: Callable[[str, Any], Any]) -> Callable[..., Any
 def batch_by_rows(*ops: Op) -> None:
     """Give their rule to ops whose tensors all have a first axis of independent examples."""
     for op in ops:
-        op.batching(_by_rows(op))
+        op.batching(functools.partial(by_rows, op))
 
 
-def _by_rows(op: Op) -> Callable[..., Any]:
-    def rule(*operands: Any, **attrs: Any) -> Tensor:
-        first = next(x for x in operands if isinstance(x, Lanes))
-        result = op(*(x.merged() if isinstance(x, Lanes) else x for x in operands), **attrs)
-        return unmerged(result, first.size, first.shape[0])
-
-    return rule
+def by_rows(op: Op, *operands: Any, **attrs: Any) -> Tensor:
+    """Apply `op` to the examples of all the lanes together."""
+    first = next(x for x in operands if isinstance(x, Lanes))
+    result = op(*(x.merged() if isinstance(x, Lanes) else x for x in operands), **attrs)
+    return unmerged(result, first.size, first.shape[0])
 
 
 def _returned(op: Op, results: Sequence[Tensor]) -> Any:

@@ -13,6 +13,7 @@ from tensorbrook.core.errors import OperandError
 from tensorbrook.core.op import AnyArray, Array, Effect, Mask, op
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import NDArray, Tensor
+from tensorbrook.ops.batching import batch_along
 from tensorbrook.prim import Value
 
 
@@ -82,3 +83,6 @@ def check_numerics_gradient(dy: Tensor, message: str) -> Tensor:
 def lower_check_numerics(tensor: Value, *, message: str) -> Value:
     prim.check(abs(tensor) < np.inf)
     return tensor
+
+
+batch_along(assert_, check_numerics)

@@ -14,6 +14,7 @@ from tensorbrook.core.late import late
 from tensorbrook.core.op import Array, Indices, Static, op
 from tensorbrook.core.shapes import Dims, Partial, Shape, TensorType
 from tensorbrook.core.tensor import EagerTensor, NDArray, Tensor
+from tensorbrook.ops.batching import batch_along, batch_broadcasting, batch_by_rows
 from tensorbrook.ops.families import sum_to_shape
 from tensorbrook.prim import Value
 
@@ -178,6 +179,11 @@ def lower_in_top_k(predictions: Value, targets: Value, k: int) -> Value:
     better = predictions > prim.reduce("add", prim.select(is_target, predictions, 0), [1], keepdims=True)
     is_near_top = prim.reduce("add", prim.cast(better, dtypes.int32), [1]) < min(max(k, 0), classes)
     return is_near_top & is_valid & prim.reduce("and", abs(predictions) < np.inf, [1])
+
+
+batch_along(softmax, log_softmax, sparse_softmax_cross_entropy)
+batch_broadcasting(softmax_cross_entropy)
+batch_by_rows(in_top_k)
 
 
 def _lower_one_hot(labels: Value, classes: int) -> tuple[Value, Value]:

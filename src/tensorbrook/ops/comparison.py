@@ -8,11 +8,13 @@ import numpy as np
 
 from tensorbrook import prim
 from tensorbrook.core import dtypes, shapes
+from tensorbrook.core.convert import convert
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.errors import OperandError
-from tensorbrook.core.op import Array, Mask
+from tensorbrook.core.op import Array, Mask, Op
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.ops.batching import Lanes
 from tensorbrook.ops.families import Definition, elementwise
 from tensorbrook.prim import Value
 
@@ -56,6 +58,19 @@ def lower_not_equal(x: Value, y: Value, *, incompatible_shape_error: bool) -> Va
 def equality_shape(x: TensorType, y: TensorType, *, incompatible_shape_error: bool) -> TensorType:
     elementwise = incompatible_shape_error or _broadcastable(x.dims, y.dims)
     return TensorType(dtypes.bool_, shapes.broadcast(x.dims, y.dims) if elementwise else ())
+
+
+def _batch_equality(op: Op) -> None:
+    @op.batching
+    def rule(x: Lanes, y: Lanes, *, incompatible_shape_error: bool) -> Tensor:
+        if not _broadcastable(x.type.dims, y.type.dims):
+            return x.shared(convert(op is not_equal)).stacked()
+        rank = max(x.rank, y.rank)
+        return op(x.aligned(rank), y.aligned(rank))
+
+
+_batch_equality(equal)
+_batch_equality(not_equal)
 
 
 @_predicate("Less", dtypes.REALS, "less")

@@ -16,6 +16,8 @@ from tensorbrook.core.op import Array, Static, op
 from tensorbrook.core.shapes import Dims, Partial, Shape, TensorType
 from tensorbrook.core.tensor import NDArray, Tensor
 from tensorbrook.ops import windows
+from tensorbrook.ops.batching import Lanes, unmerged
+from tensorbrook.ops.statics import Vector, as_int32, replaced
 from tensorbrook.ops.windows import UNIT, Image, Slide, Sliding, gradient_with_attrs, windows_of
 from tensorbrook.prim import Value
 
@@ -184,6 +186,45 @@ def lower_backprop_input(input_sizes: Shape, filter: Value, out_backprop: Value,
             (_lower_correlate(patches, turned), [range(shape[0]), down.pixels, across.pixels, range(shape[3])])
         )
     return sliding.restore(prim.assemble(shape, pieces))
+
+
+conv2d.linear_in("input")
+conv2d.linear_in("filter")
+conv2d_backprop_filter.linear_in("input")
+conv2d_backprop_filter.linear_in("out_backprop")
+conv2d_backprop_input.linear_in("filter")
+conv2d_backprop_input.linear_in("out_backprop")
+
+
+def _lane_axis(filter_is_mapped: bool, attrs: dict[str, Any]) -> int:
+    """Lanes that share a filter are more images. Lanes that have their own are groups of channels."""
+    return attrs["data_format"].index("C") if filter_is_mapped else 0
+
+
+def _scaled(sizes: Vector, axis: int, factor: Any) -> Any:
+    items = [as_int32(sizes)[at] for at in range(4)] if isinstance(sizes, Tensor) else sizes
+    return replaced(items, axis, items[axis] * factor)
+
+
+@conv2d.batching
+def batch_conv2d(input: Lanes, filter: Lanes, **attrs: Any) -> Tensor:
+    axis = _lane_axis(filter.mapped, attrs)
+    result = conv2d(input.merged(axis), filter.merged(3) if filter.mapped else filter.tensor, **attrs)
+    return unmerged(result, input.size, filter.shape[3] if filter.mapped else input.shape[0], axis)
+
+
+@conv2d_backprop_filter.batching
+def batch_backprop_filter(input: Lanes, filter_sizes: Vector, out_backprop: Lanes, **attrs: Any) -> Tensor:
+    axis, sizes = _lane_axis(True, attrs), _scaled(filter_sizes, 3, input.size)
+    result = conv2d_backprop_filter(input.merged(axis), sizes, out_backprop.merged(axis), **attrs)
+    return unmerged(result, input.size, out_backprop.shape[axis], 3)
+
+
+@conv2d_backprop_input.batching
+def batch_backprop_input(input_sizes: Vector, filter: Lanes, out_backprop: Lanes, **attrs: Any) -> Tensor:
+    axis, filters = _lane_axis(filter.mapped, attrs), filter.merged(3) if filter.mapped else filter.tensor
+    result = conv2d_backprop_input(_scaled(input_sizes, axis, filter.size), filters, out_backprop.merged(axis), **attrs)
+    return unmerged(result, filter.size, _scaled(input_sizes, axis, 1)[axis], axis)
 
 
 def _output_dims(input: Dims, filter: Dims, sliding: Sliding) -> Dims:

@@ -14,6 +14,7 @@ from tensorbrook.core.late import late
 from tensorbrook.core.op import REGISTRY, Op
 from tensorbrook.core.shapes import Partial, Shape, TensorType
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.ops.batching import batch_along, batch_broadcasting
 
 Definition = Callable[[Callable[..., Any]], Op]
 
@@ -43,6 +44,7 @@ def elementwise(
     def define(kernel: Callable[..., Any]) -> Op:
         op = Op(name, kernel, dtypes=dtypes, widens=widens)
         op.broadcasts = True
+        batch_broadcasting(op)
         op.shape_rule(shape_rule)
         if primitive is not None:
             op.lowering(functools.partial(prim.map_, primitive))
@@ -66,6 +68,7 @@ def reduction(name: str, dtypes: frozenset[DType]) -> Definition:
 
     def define(kernel: Callable[..., Any]) -> Op:
         op = Op(name, kernel, dtypes=dtypes, widens=True)
+        batch_along(op, axes=["axis"])
         op.shape_rule(shape_rule)
         return op
 

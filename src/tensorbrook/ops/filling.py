@@ -10,9 +10,11 @@ from tensorbrook import prim
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.errors import DTypeError, OperandError
+from tensorbrook.core.late import late
 from tensorbrook.core.op import Array, Indices, Static, op
 from tensorbrook.core.shapes import Partial, Shape, TensorType
 from tensorbrook.core.tensor import NDArray, Tensor
+from tensorbrook.ops.batching import Lanes, batch_along, length_of, prefixed, shifted
 from tensorbrook.ops.families import sum_to_shape
 from tensorbrook.ops.statics import as_scalar, as_tuple
 from tensorbrook.prim import Value
@@ -38,6 +40,12 @@ def fill_shape(dims: Partial, value: TensorType) -> TensorType:
 @fill.gradient
 def fill_gradient(dy: Tensor) -> Tensor:
     return sum_to_shape(dy, ())
+
+
+@fill.batching
+def batch_fill(dims: Static, value: Lanes) -> Any:
+    rank = length_of(dims)
+    return NotImplemented if rank is None else late.broadcast_to(value.aligned(rank), prefixed(value.size, dims))
 
 
 @fill.lowering
@@ -75,6 +83,7 @@ def lower_ones_like(x: Value) -> Value:
 
 zeros_like.no_gradient()
 ones_like.no_gradient()
+batch_along(zeros_like, ones_like)
 
 
 @op("Range")
@@ -127,6 +136,13 @@ def one_hot_shape(
     return TensorType(on_value.dtype, (*indices.dims[:at], depth, *indices.dims[at:]))
 
 
+@one_hot.batching
+def batch_one_hot(indices: Lanes, depth: Static, on_value: Lanes, off_value: Lanes, *, axis: int) -> Any:
+    if on_value.mapped or off_value.mapped:
+        return NotImplemented
+    return one_hot(indices.tensor, depth, on_value.tensor, off_value.tensor, axis=shifted(axis))
+
+
 @one_hot.lowering
 def lower_one_hot(indices: Value, depth: int, on_value: Value, off_value: Value, *, axis: int) -> Value:
     at = axis % (indices.ndim + 1)
@@ -172,3 +188,7 @@ def band_part_gradient(dy: Tensor, num_lower: Any, num_upper: Any) -> Tensor:
 def lower_band_part(input: Value, num_lower: int, num_upper: int) -> Value:
     above = prim.iota(input.shape[-2:], 1) - prim.iota(input.shape[-2:], 0)
     return prim.select(_in_band(above, input.shape, num_lower, num_upper), input, 0)
+
+
+band_part.linear_in("input")
+batch_along(band_part)

@@ -15,6 +15,7 @@ from tensorbrook.core.late import late
 from tensorbrook.core.op import Array, Indices, Static, op
 from tensorbrook.core.shapes import Partial, TensorType
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.ops.batching import Lanes, moved, with_lane_numbers
 from tensorbrook.ops.families import shape_of
 from tensorbrook.ops.filling import range_
 from tensorbrook.ops.rows import as_rows, check_coordinates, check_indices, checked_indices, slices_shape
@@ -76,6 +77,18 @@ def gather_gradient(dy: Tensor, params_shape: Any, indices: Tensor, axis: Any, b
     return reshape(transpose(reshape(sums, [batch, length, outer, inner]), (0, 2, 1, 3)), params_shape)
 
 
+@gather.batching
+def batch_gather(params: Lanes, indices: Lanes, axis: Any, *, batch_dims: int = 0) -> Any:
+    if isinstance(axis, Tensor):
+        return NotImplemented
+    axis %= params.rank
+    if batch_dims or (params.mapped and indices.mapped):
+        return gather(params.stacked(), indices.stacked(), axis + 1, batch_dims=batch_dims + 1)
+    if params.mapped:
+        return gather(params.tensor, indices.tensor, axis + 1)
+    return moved(gather(params.tensor, indices.tensor, axis), axis, 0)
+
+
 @gather.lowering
 def lower_gather(params: Value, indices: Value, axis: int, *, batch_dims: int = 0) -> Value:
     return prim.gather(params, checked_indices(indices, params.shape[axis]), axis % params.ndim, batch_dims)
@@ -101,6 +114,11 @@ def gather_nd_gradient(dy: Tensor, params_shape: Vector, indices: Tensor) -> Ten
     if indices.dims is not None and indices.dims[1:] == (1,):
         return row_gradient(dy, params_shape, indices)
     return late.scatter_nd(indices, dy, params_shape)
+
+
+@gather_nd.batching
+def batch_gather_nd(params: Lanes, indices: Lanes) -> Tensor:
+    return gather_nd(params.tensor, with_lane_numbers(indices) if params.mapped else indices.tensor)
 
 
 @gather_nd.lowering

@@ -17,6 +17,7 @@ from tensorbrook.core.late import late
 from tensorbrook.core.op import Array, Static, op
 from tensorbrook.core.shapes import Dim, Dims, Partial, TensorType, show
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.ops.batching import Lanes, batch_along, prefixed
 from tensorbrook.ops.filling import range_
 from tensorbrook.ops.shaping import reshape, size
 from tensorbrook.ops.statics import Vector, as_int32, as_scalar, replaced, total
@@ -199,6 +200,9 @@ def lower_split_v(value: Value, size_splits: Static, axis: int, *, num_split: in
     return _cut(value, axis, _given_sizes(value.shape[axis], size_splits, num_split))
 
 
+batch_along(pack, unpack, concat, split, split_v, axes=["axis"])
+
+
 @op("Tile", moves_data=True)
 def tile(input: Array, multiples: Static) -> Array:
     """Copies of `input` end to end, `multiples[i]` of them along axis i."""
@@ -226,6 +230,11 @@ def tile_gradient(dy: Tensor, input_shape: Vector, multiples: Vector) -> Tensor:
         blocks = reshape(pack([as_int32(multiples), as_int32(input_shape)], axis=1), [-1])
         return late.sum_(reshape(dy, blocks), range_(0, size(blocks), 2))
     return late.sum_(reshape(dy, _interleaved(multiples, input_shape)), tuple(range(0, 2 * len(multiples), 2)))
+
+
+@tile.batching
+def batch_tile(input: Lanes, multiples: Vector) -> Tensor:
+    return tile(input.tensor, prefixed(1, multiples))
 
 
 @tile.lowering

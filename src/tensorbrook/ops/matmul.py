@@ -54,7 +54,7 @@ mat_mul.linear_in("b")
 
 @mat_mul.batching
 def batch_products(a: Lanes, b: Lanes, *, transpose_a: bool, transpose_b: bool) -> Tensor:
-    x, y = (conjugate(a.tensor) if transpose_a else a.tensor), (conjugate(b.tensor) if transpose_b else b.tensor)
+    x, y = (conjugated(a.tensor) if transpose_a else a.tensor), (conjugated(b.tensor) if transpose_b else b.tensor)
     return batch_mat_mul(x, y, adj_x=transpose_a, adj_y=transpose_b)
 
 

@@ -14,6 +14,7 @@ from tensorbrook.core.errors import OperandError
 from tensorbrook.core.op import Array, Static, op
 from tensorbrook.core.shapes import Dims, Partial, Shape, TensorType, show
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.ops.batching import Lanes, batch_along, with_whole_first_axis
 from tensorbrook.ops.families import reduced_axes
 from tensorbrook.ops.joining import along
 from tensorbrook.ops.slicing import slice_
@@ -54,6 +55,13 @@ def pad_gradient(dy: Tensor, input_shape: Vector, paddings: Any) -> Tensor:
 
 
 pad.no_gradient("constant_values")
+
+
+@pad.batching
+def batch_pad(input: Lanes, paddings: Static, constant_values: Lanes) -> Any:
+    if constant_values.mapped:
+        return NotImplemented
+    return pad(input.tensor, with_whole_first_axis(paddings), constant_values.tensor)
 
 
 @pad.lowering
@@ -97,6 +105,11 @@ def mirror_pad_gradient(dy: Tensor, paddings: Any, mode: str) -> Tensor:
     return mirror_pad_grad(dy, paddings, mode=mode)
 
 
+@mirror_pad.batching
+def batch_mirror_pad(input: Lanes, paddings: Static, *, mode: str) -> Tensor:
+    return mirror_pad(input.tensor, with_whole_first_axis(paddings), mode=mode)
+
+
 @mirror_pad.lowering
 def lower_mirror_pad(input: Value, paddings: Paddings, *, mode: str) -> Value:
     for axis, (before, after) in enumerate(paddings):
@@ -128,6 +141,11 @@ def mirror_pad_grad_shape(input: TensorType, paddings: Partial, *, mode: str) ->
 @mirror_pad_grad.gradient
 def mirror_pad_grad_gradient(dy: Tensor, paddings: Any, mode: str) -> Tensor:
     return mirror_pad(dy, paddings, mode=mode)
+
+
+@mirror_pad_grad.batching
+def batch_mirror_pad_grad(input: Lanes, paddings: Static, *, mode: str) -> Tensor:
+    return mirror_pad_grad(input.tensor, with_whole_first_axis(paddings), mode=mode)
 
 
 @mirror_pad_grad.lowering
@@ -201,3 +219,6 @@ def lower_roll(input: Value, shift: Static, axis: Static) -> Value:
         cut = -steps % (len(whole) or 1)
         input = prim.concatenate([along(input, at, whole[cut:]), along(input, at, whole[:cut])], at)
     return input
+
+
+batch_along(reverse, roll, axes=["axis"])

@@ -16,6 +16,7 @@ from tensorbrook.core.late import late
 from tensorbrook.core.op import Array, Static, op
 from tensorbrook.core.shapes import Dims, Partial, Shape, TensorType
 from tensorbrook.core.tensor import NDArray, Tensor
+from tensorbrook.ops.batching import Lanes, batch_by_rows, prefixed, unmerged
 from tensorbrook.ops.windows import Image, Slide, Sliding, gradient_with_attrs, windows_of
 from tensorbrook.prim import Value
 from tensorbrook.prim.reduction import identity
@@ -308,6 +309,18 @@ def avg_pool_grad_shape(orig_input_shape: Partial, grad: TensorType, **attrs: An
 @gradient_with_attrs(avg_pool_grad, "grad")
 def avg_pool_grad_gradient(dy: Tensor, **attrs: Any) -> Tensor:
     return avg_pool(dy, **attrs)
+
+
+avg_pool.linear_in("value")
+avg_pool_grad.linear_in("grad")
+batch_by_rows(max_pool, max_pool_grad, max_pool_grad_grad, avg_pool)
+
+
+@avg_pool_grad.batching
+def batch_avg_pool_grad(orig_input_shape: Shape | Tensor, grad: Lanes, **attrs: Any) -> Tensor:
+    images = grad.shape[0]
+    result = avg_pool_grad(prefixed(grad.size * images, orig_input_shape[1:]), grad.merged(), **attrs)
+    return unmerged(result, grad.size, images)
 
 
 @avg_pool_grad.lowering

@@ -15,11 +15,12 @@ from tensorbrook import prim
 from tensorbrook.core import dtypes, shapes, storage
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.errors import DTypeError, OperandError
-from tensorbrook.core.op import Array, Effect, Handle, Indices, Static, op
+from tensorbrook.core.op import Array, Effect, Handle, Indices, Op, Static, op
 from tensorbrook.core.shapes import Partial, Shape, TensorType
 from tensorbrook.core.storage import Storage
 from tensorbrook.core.tensor import NDArray
 from tensorbrook.ops import philox
+from tensorbrook.ops.batching import Lanes, prefixed, unmerged
 from tensorbrook.ops.philox import State, draw, lower_draw
 from tensorbrook.ops.statics import as_scalar
 from tensorbrook.prim import Cell, Value
@@ -292,3 +293,21 @@ def _classes(state: State, logits: NDArray, count: int) -> NDArray:
     targets = draw(state, (len(logits), count), philox.uniform, dtypes.float64) * totals[:, -1:]
     found = [np.searchsorted(row, wanted, "right") for row, wanted in zip(totals, targets, strict=True)]
     return np.array(found, np.int64).reshape(targets.shape)
+
+
+def _batch_draws(op: Op) -> None:
+    @op.batching
+    def rule(stream: Lanes, shape: Static, *bounds: Lanes, **attrs: Any) -> Any:
+        if any(bound.mapped for bound in bounds):
+            return NotImplemented
+        return op(stream.tensor, prefixed(stream.size, shape), *(bound.tensor for bound in bounds), **attrs)
+
+
+for _op in (random_uniform, random_normal, truncated_normal, random_uniform_int):
+    _batch_draws(_op)
+
+
+@multinomial.batching
+def batch_multinomial(stream: Lanes, logits: Lanes, num_samples: Static, *, output_dtype: DType) -> Any:
+    samples = multinomial(stream.tensor, logits.merged(), num_samples, output_dtype=output_dtype)
+    return unmerged(samples, logits.size, logits.shape[0])

@@ -15,6 +15,7 @@ from tensorbrook.core.late import late
 from tensorbrook.core.op import Array, Static, op
 from tensorbrook.core.shapes import Partial, Shape, TensorType
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.ops.batching import batch_along
 from tensorbrook.ops.casts import cast
 from tensorbrook.ops.reductions import prod
 from tensorbrook.ops.scans import cumsum
@@ -122,3 +123,6 @@ def top_k_gradient(dy: list[Tensor], input_shape: Shape | Tensor, k: Static, res
     rows = cumsum(late.ones_like(columns), 0, exclusive=True) // cast(k, DstT=dtypes.int64)
     flat = late.unsorted_segment_sum(late.reshape(dy[0], (-1,)), rows * shape[-1] + columns, prod(shape, 0))
     return late.reshape(flat, input_shape)
+
+
+batch_along(arg_max, arg_min, top_k, axes=["dimension"])

@@ -81,6 +81,7 @@ def _long_sum(x: Array, axes: Shape) -> Array:
     return np.asarray(np.add.reduce(x))
 
 
+sum_.linear_in("input")
 sum_.lowering(functools.partial(_lower, "add"))
 
 
@@ -110,6 +111,9 @@ def mean_gradient(dy: Tensor, input_shape: Shape | Tensor, axis: Static, keep_di
         count = _count(input_shape, axis)
     share = dy / count if wide is dy.dtype else cast(cast(dy, DstT=wide) / count, DstT=dy.dtype)
     return sum_gradient(share, input_shape, axis, keep_dims)
+
+
+mean.linear_in("input")
 
 
 @mean.lowering

@@ -20,6 +20,7 @@ from tensorbrook.core.shapes import Partial, TensorType, show
 from tensorbrook.core.storage import Storage
 from tensorbrook.core.tensor import NDArray, Tensor, type_of
 from tensorbrook.ops import rows, slicing
+from tensorbrook.ops.batching import Lanes
 from tensorbrook.ops.gathering import gather, gather_shape, lower_gather, row_gradient
 from tensorbrook.ops.scattering import check_slices
 from tensorbrook.ops.slicing import Masks
@@ -104,6 +105,11 @@ def resource_gather_shape(resource: TensorType, indices: TensorType) -> TensorTy
 @resource_gather.gradient
 def resource_gather_gradient(dy: Tensor, resource_shape: Vector, indices: Tensor) -> IndexedSlices:
     return row_gradient(dy, resource_shape, indices)
+
+
+@resource_gather.batching
+def batch_resource_gather(resource: Lanes, indices: Lanes) -> Tensor:
+    return resource_gather(resource.tensor, indices.tensor)
 
 
 @resource_gather.lowering

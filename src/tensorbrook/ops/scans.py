@@ -12,6 +12,7 @@ from tensorbrook.core.op import Array, Static, op
 from tensorbrook.core.shapes import Partial, TensorType
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops.arithmetic import mul_no_nan
+from tensorbrook.ops.batching import batch_along
 from tensorbrook.ops.families import conjugated
 
 
@@ -96,3 +97,7 @@ def carried_sum_gradient_terms(dy: Tensor, factors: Tensor, axis: Static, revers
 @carried_sum.gradient_for("factors")
 def carried_sum_gradient_factors(dy: Tensor, factors: Tensor, result: Tensor, axis: Static, reverse: bool) -> Tensor:
     return conjugated(result) * carried_sum_gradient_terms(dy, factors, axis, reverse)
+
+
+cumsum.linear_in("x")
+batch_along(cumsum, cumprod, carried_sum, axes=["axis"])

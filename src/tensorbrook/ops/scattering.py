@@ -11,12 +11,13 @@ from tensorbrook.core.late import late
 from tensorbrook.core.op import Array, Indices, Op, Static, op
 from tensorbrook.core.shapes import Partial, TensorType
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.ops.batching import Lanes, prefixed, unmerged, with_lane_numbers
 from tensorbrook.ops.families import shape_of
 from tensorbrook.ops.filling import zeros, zeros_like
 from tensorbrook.ops.gathering import gather, gather_nd
 from tensorbrook.ops.joining import concat
 from tensorbrook.ops.rows import as_rows, check_indices, slices_shape, update_rows, updated_slices
-from tensorbrook.ops.statics import as_scalar, as_tuple, joined
+from tensorbrook.ops.statics import as_int32, as_scalar, as_tuple, joined
 from tensorbrook.prim import Value
 
 
@@ -48,6 +49,16 @@ def unsorted_segment_sum_gradient(dy: Tensor, segment_ids: Tensor) -> Tensor:
     return gather(concat([dropped, dy], 0), late.maximum(late.cast(segment_ids, DstT=dtypes.int64) + 1, 0), 0)
 
 
+@unsorted_segment_sum.batching
+def batch_unsorted_segment_sum(data: Lanes, segment_ids: Lanes, num_segments: Any) -> Tensor:
+    """Each lane has its own run of segments. An id that was out of range stays so."""
+    size, count = data.size, as_int32(num_segments)
+    ids, each, total = (late.cast(x, DstT=dtypes.int64) for x in (segment_ids.stacked(), count, count * size))
+    starts = Lanes(late.range_(0, size, 1, Tidx=dtypes.int64) * each, True, size).aligned(segment_ids.rank)
+    rows = late.select(ids < 0, ids, late.select(ids < each, ids + starts, ids + total))
+    return unmerged(unsorted_segment_sum(data.stacked(), rows, total), size, count)
+
+
 @unsorted_segment_sum.lowering
 def lower_unsorted_segment_sum(data: Value, segment_ids: Value, num_segments: int) -> Value:
     rows = prim.cast(segment_ids, dtypes.int64)
@@ -76,6 +87,11 @@ def scatter_nd_shape(indices: TensorType, updates: TensorType, shape: Partial) -
     return result
 
 
+@scatter_nd.batching
+def batch_scatter_nd(indices: Lanes, updates: Lanes, shape: Static) -> Tensor:
+    return scatter_nd(with_lane_numbers(indices), updates.stacked(), prefixed(indices.size, shape))
+
+
 @scatter_nd.lowering
 def lower_scatter_nd(indices: Value, updates: Value, shape: Static) -> Any:
     base = prim.full(as_tuple(shape), 0, updates.dtype)
@@ -96,11 +112,15 @@ def _tensor_scatter(name: str, function: str, allowed: frozenset[DType]) -> Op:
     def lowering(tensor: Value, indices: Value, updates: Value) -> Any:
         return updated_slices(function, tensor, indices, updates)
 
+    def batching(tensor: Lanes, indices: Lanes, updates: Lanes) -> Tensor:
+        return defined(tensor.stacked(), with_lane_numbers(indices), updates.stacked())
+
     kernel.__name__ = f"tensor_scatter_{name.lower()}"
     replaces = function == "replace"
     defined = Op(f"TensorScatter{name}", kernel, dtypes=allowed, widens=not replaces, moves_data=replaces)
     defined.shape_rule(shape_rule)
     defined.lowering(lowering)
+    defined.batching(batching)
     return defined
 
 
@@ -109,6 +129,11 @@ tensor_scatter_add = _tensor_scatter("Add", "add", dtypes.NUMBERS)
 tensor_scatter_sub = _tensor_scatter("Sub", "subtract", dtypes.NUMBERS)
 tensor_scatter_max = _tensor_scatter("Max", "maximum", dtypes.REALS)
 tensor_scatter_min = _tensor_scatter("Min", "minimum", dtypes.REALS)
+
+unsorted_segment_sum.linear_in("data")
+scatter_nd.linear_in("updates")
+tensor_scatter_add.linear_in("tensor", "updates")
+tensor_scatter_sub.linear_in("tensor", "updates")
 
 
 @scatter_nd.gradient_for("updates")

@@ -9,6 +9,7 @@ from tensorbrook.core.dtypes import DType
 from tensorbrook.core.op import Array, op
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import NDArray
+from tensorbrook.ops.batching import batch_by_rows
 from tensorbrook.ops.shaping import index_dtype
 
 
@@ -37,3 +38,6 @@ def bound_shape(sorted_inputs: TensorType, values: TensorType, *, out_type: DTyp
     dims = shapes.with_rank(values.dims, 2, "values")
     shapes.merge(shapes.with_rank(sorted_inputs.dims, 2, "sorted_inputs")[:1], dims[:1], "the numbers of rows")
     return TensorType(index_dtype(out_type), dims)
+
+
+batch_by_rows(lower_bound, upper_bound)

@@ -10,11 +10,14 @@ import numpy as np
 
 from tensorbrook import prim
 from tensorbrook.core import dtypes, shapes
+from tensorbrook.core.convert import convert
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.errors import DTypeError, OperandError
+from tensorbrook.core.late import late
 from tensorbrook.core.op import AnyArray, Array, Static, op
 from tensorbrook.core.shapes import Dim, Dims, Partial, Shape, TensorType, show
 from tensorbrook.core.tensor import Tensor, type_of
+from tensorbrook.ops.batching import Lanes, batch_along, length_of, prefixed, shifted
 from tensorbrook.ops.families import sum_to_shape
 from tensorbrook.ops.statics import Vector, as_tuple
 from tensorbrook.prim import Value
@@ -43,6 +46,11 @@ def shape_value(input: TensorType, *, out_type: DType) -> Dims:
     return input.dims
 
 
+@shape.batching
+def batch_shape(input: Lanes, *, out_type: DType) -> Lanes:
+    return input.shared(shape(input.tensor, out_type=out_type)[1:])
+
+
 @op("Size")
 def size(input: Array, *, out_type: DType = dtypes.int32) -> Array:
     """The number of elements."""
@@ -61,6 +69,11 @@ def size_value(input: TensorType, *, out_type: DType) -> Dim:
     return shapes.size_of(input.dims)
 
 
+@size.batching
+def batch_size(input: Lanes, *, out_type: DType) -> Lanes:
+    return input.shared(late.prod(batch_shape(input, out_type=out_type).tensor, 0))
+
+
 @op("Rank")
 def rank(input: Array) -> Array:
     """The number of axes."""
@@ -75,6 +88,11 @@ def rank_shape(input: TensorType) -> TensorType:
 @rank.value_rule
 def rank_value(input: TensorType) -> Dim:
     return input.rank
+
+
+@rank.batching
+def batch_rank(input: Lanes) -> Lanes:
+    return input.shared(convert(input.rank))
 
 
 @op("Identity", dtypes.ANY, moves_data=True)
@@ -100,6 +118,11 @@ def ensure_shape_shape(input: TensorType, *, shape: Dims) -> TensorType:
     return TensorType(input.dtype, shapes.merge(input.dims, shape, "the tensor's shape and the expected shape"))
 
 
+@ensure_shape.batching
+def batch_ensure_shape(input: Lanes, *, shape: Dims) -> Tensor:
+    return ensure_shape(input.tensor, shape=None if shape is None else (None, *shape))
+
+
 @identity.shape_rule
 @identity.lowering
 @stop_gradient.shape_rule
@@ -117,6 +140,7 @@ def identity_gradient(dy: Any) -> Any:
 
 identity.takes_slices = True
 stop_gradient.no_gradient()
+batch_along(identity, stop_gradient)
 
 
 @op("Reshape", moves_data=True)
@@ -154,6 +178,13 @@ def reshape_gradient(dy: Tensor, tensor_shape: Vector) -> Tensor:
     return reshape(dy, tensor_shape)
 
 
+@reshape.batching
+def batch_reshape(tensor: Lanes, shape: Static) -> Tensor:
+    if not isinstance(shape, Tensor) and shapes.is_known(tensor.type.dims):
+        shape = _fitted(tensor.type.dims, shape)  # with no lanes at all, a -1 could be anything
+    return reshape(tensor.tensor, prefixed(tensor.size, shape))
+
+
 @reshape.lowering
 def lower_reshape(tensor: Value, shape: Static) -> Value:
     return prim.reshape(tensor, _fitted(tensor.shape, shape))
@@ -185,6 +216,9 @@ def lower_expand_dims(input: Value, axis: Static) -> Value:
     return prim.reshape(input, _expanded(input.shape, axis))
 
 
+batch_along(expand_dims, axes=["axis"])
+
+
 @op("Squeeze", moves_data=True)
 def squeeze(input: Array, *, squeeze_dims: Shape = ()) -> Array:
     """The same elements, without the given axes or, by default, every axis of length 1."""
@@ -203,6 +237,14 @@ def _squeezed(dims: Dims, axes: Shape) -> Any:
 @squeeze.shape_rule
 def squeeze_shape(input: TensorType, *, squeeze_dims: Shape) -> TensorType:
     return TensorType(input.dtype, _squeezed(input.dims, squeeze_dims))
+
+
+@squeeze.batching
+def batch_squeeze(input: Lanes, *, squeeze_dims: Shape) -> Any:
+    if squeeze_dims:
+        return squeeze(input.tensor, squeeze_dims=shifted(squeeze_dims))
+    dims = _squeezed(input.type.dims, ())
+    return NotImplemented if dims is None else reshape(input.tensor, (input.size, *dims))
 
 
 @squeeze.lowering
@@ -240,6 +282,11 @@ def transpose_gradient(dy: Tensor, perm: Any) -> Tensor:
         return transpose(dy, invert_permutation(perm % size(perm, out_type=perm.dtype)))
     axes = as_tuple(perm)
     return transpose(dy, sorted(range(len(axes)), key=lambda at: axes[at] % len(axes)))
+
+
+@transpose.batching
+def batch_transpose(x: Lanes, perm: Static) -> Tensor:
+    return transpose(x.tensor, prefixed(0, shifted(perm)))
 
 
 @transpose.lowering
@@ -281,6 +328,12 @@ def broadcast_to_shape(input: TensorType, shape: Partial) -> TensorType:
 @broadcast_to.gradient
 def broadcast_to_gradient(dy: Tensor, input_shape: Vector) -> Tensor:
     return sum_to_shape(dy, input_shape)
+
+
+@broadcast_to.batching
+def batch_broadcast_to(input: Lanes, shape: Static) -> Any:
+    axes = length_of(shape)
+    return NotImplemented if axes is None else broadcast_to(input.aligned(axes), prefixed(input.size, shape))
 
 
 @broadcast_to.lowering

@@ -16,8 +16,10 @@ from tensorbrook.core.late import late
 from tensorbrook.core.op import Array, Static, op
 from tensorbrook.core.shapes import Dim, Dims, Partial, Shape, TensorType, show
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.ops.batching import Lanes, prefixed
 from tensorbrook.ops.families import shape_of
 from tensorbrook.ops.filling import zeros
+from tensorbrook.ops.gathering import batch_gather
 from tensorbrook.ops.joining import pack
 from tensorbrook.ops.statics import Vector, as_int32
 from tensorbrook.prim import Value
@@ -190,6 +192,35 @@ def strided_slice_gradient(
     return strided_slice_grad(input_shape, begin, end, strides, dy, **masks._asdict())
 
 
+def over_all_lanes(begin: Vector, end: Vector, strides: Vector, masks: Masks) -> tuple[list[Vector], Masks]:
+    """The bounds and masks of a subscript that has a `:` put in front."""
+    later = Masks(*(mask << 1 for mask in masks))
+    bounds = [prefixed(0, begin), prefixed(0, end), prefixed(1, strides)]
+    return bounds, later._replace(begin_mask=later.begin_mask | 1, end_mask=later.end_mask | 1)
+
+
+@strided_slice.batching
+def batch_strided_slice(input: Lanes, begin: Any, end: Any, strides: Any, **given: int) -> Any:
+    masks = Masks(**given)
+    if not any(isinstance(bound, Lanes) for bound in (begin, end, strides)):
+        bounds, masks = over_all_lanes(begin, end, strides, masks)
+        return strided_slice(input.tensor, *bounds, **masks._asdict())
+    if not isinstance(begin, Lanes) or not isinstance(strides, tuple) or set(strides) != {1}:
+        return NotImplemented
+    plain = masks.shrink_axis_mask | (masks.begin_mask & masks.end_mask)
+    if plain != (1 << len(strides)) - 1 or masks.ellipsis_mask or masks.new_axis_mask:
+        return NotImplemented
+    for axis in reversed(range(len(strides))):  # each lane has its own indices, among whole axes
+        if masks.shrink_axis_mask >> axis & 1:
+            index = as_int32(begin.tensor[:, axis])
+            index = late.select(index < 0, index + input.shape[axis], index)
+            input = begin._replace(tensor=batch_gather(input, begin._replace(tensor=index), axis))
+    return input.stacked()
+
+
+strided_slice.batches_statics = True
+
+
 @strided_slice.lowering
 def lower_strided_slice(input: Value, begin: Shape, end: Shape, strides: Shape, **masks: int) -> Value:
     ranges, dims = select_block(input.shape, begin, end, strides, Masks(**masks))
@@ -242,6 +273,17 @@ def strided_slice_grad_gradient(
     return strided_slice(upstream, begin, end, strides, **masks._asdict())
 
 
+strided_slice_grad.linear_in("dy")
+
+
+@strided_slice_grad.batching
+def batch_strided_slice_grad(
+    shape: Vector, begin: Vector, end: Vector, strides: Vector, dy: Lanes, **given: int
+) -> Tensor:
+    bounds, masks = over_all_lanes(begin, end, strides, Masks(**given))
+    return strided_slice_grad(prefixed(dy.size, shape), *bounds, dy.tensor, **masks._asdict())
+
+
 @strided_slice_grad.lowering
 def lower_strided_slice_grad(shape: Shape, begin: Shape, end: Shape, strides: Shape, dy: Value, **masks: int) -> Value:
     base = prim.full(shape, 0, dy.dtype)
@@ -285,6 +327,23 @@ def slice_gradient(dy: Tensor, input_shape: Vector, begin: Vector) -> Tensor:
     before = as_int32(begin)
     widths = pack([before, as_int32(input_shape) - before - as_int32(shape_of(dy))], axis=1)
     return late.pad(dy, widths, 0)
+
+
+@slice_.batching
+def batch_slice(input: Lanes, begin: Any, size: Any) -> Any:
+    if not isinstance(begin, Lanes):
+        return (
+            NotImplemented if isinstance(size, Lanes) else slice_(input.tensor, prefixed(0, begin), prefixed(-1, size))
+        )
+    if not isinstance(size, tuple) or min(size, default=0) < 1:
+        return NotImplemented
+    for axis, length in enumerate(size):
+        indices = as_int32(begin.tensor[:, axis : axis + 1]) + late.range_(0, length, 1)
+        input = begin._replace(tensor=batch_gather(input, begin._replace(tensor=indices), axis))
+    return input.stacked()
+
+
+slice_.batches_statics = True
 
 
 @slice_.lowering

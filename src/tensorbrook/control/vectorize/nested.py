@@ -12,7 +12,7 @@ from typing import Any
 
 from tensorbrook.autodiff.overrides import Override, overridden
 from tensorbrook.control import build, ops
-from tensorbrook.control.vectorize.rewrite import mapped, mapped_outputs, mapped_results, over_lanes, run
+from tensorbrook.control.vectorize.rewrite import NeedsLoop, mapped, mapped_outputs, mapped_results, over_lanes, run
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.convert import constant, convert
 from tensorbrook.core.graph import Graph
@@ -25,6 +25,8 @@ from tensorbrook.ops.statics import Size
 
 
 def _as(values: Sequence[Lanes], flags: Sequence[bool]) -> list[Tensor]:
+    if any(x.mapped and not flag for x, flag in zip(values, flags, strict=True)):
+        raise NeedsLoop
     return [mapped(x) if flag else x.tensor for x, flag in zip(values, flags, strict=True)]
 
 
