@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tensorbrook.api import autodiff as autodiff
+from tensorbrook.api import autograph as autograph
 from tensorbrook.api import bitwise as bitwise
 from tensorbrook.api import config as config
 from tensorbrook.api import debugging as debugging

@@ -98,7 +98,7 @@ def iterate(
     present = [(path, x) for path, x in zip(paths, leaves(loop_vars), strict=True) if x is not None]
     initial = [as_tensor(x, path) for path, x in present]
     template, count = rebuilt(loop_vars, initial), len(initial)
-    types = _invariants(template, shape_invariants)
+    types = invariant_types(template, shape_invariants)
     for (path, _), x, type in zip(present, initial, types, strict=True):
         if shapes.join(x.dims, type.dims) != type.dims:
             raise ValueError(
@@ -125,14 +125,15 @@ def iterate(
                 raise ValueError(located(f"{problem} Make it a tensor in both places."))
             if before is not None:
                 results.append(as_tensor(after, path, before.dtype))
-                _check_type(path, types[len(results) - 1], results[-1].type)
+                check_type(path, types[len(results) - 1], results[-1].type)
         return results + [x + 1 for x in state[count:]]
 
     closures = build.trace("a loop's condition", test, types), build.trace("a loop's body", step, types)
     return rebuilt(template, build.loop(*closures, initial, name or "while")[:count])
 
 
-def _check_type(path: str, before: TensorType, after: TensorType) -> None:
+def check_type(path: str, before: TensorType, after: TensorType) -> None:
+    """Refuse a loop variable whose dtype or shape a step has changed."""
     was, now = (before.element, after.element) if before.element and after.element else (before, after)
     if was.dtype is not now.dtype:
         problem = f"`{path}` is {was.dtype.name} before the loop, but {now.dtype.name} after a step."
@@ -145,7 +146,7 @@ def _check_type(path: str, before: TensorType, after: TensorType) -> None:
         raise ValueError(located(f"{problem} {fix}"))
 
 
-def _invariants(value: Any, invariant: Any) -> list[TensorType]:
+def invariant_types(value: Any, invariant: Any) -> list[TensorType]:
     """The type of each tensor in a nest, for the whole of a loop."""
     if value is None:
         return []
@@ -160,11 +161,11 @@ def _invariants(value: Any, invariant: Any) -> list[TensorType]:
     if isinstance(value, CompositeTensor):
         if invariant is not None and not isinstance(invariant, TypeSpec):
             raise TypeError(f"The shape invariant of a {type(value).__name__} must be a TypeSpec, got {invariant!r}")
-        return _invariants(leaves(value), leaves(value._type_spec if invariant is None else invariant))
+        return invariant_types(leaves(value), leaves(value._type_spec if invariant is None else invariant))
     items = [item for _, item in nest.children(value)]
     if invariant is None:
-        return [type for item in items for type in _invariants(item, None)]
+        return [type for item in items for type in invariant_types(item, None)]
     given = [item for _, item in nest.children(invariant)] if nest.is_nested(invariant) else [invariant]
     if len(given) != len(items):
         raise ValueError(located(f"`shape_invariants` must have the structure of {outline(value)}, got {invariant!r}"))
-    return [type for pair in zip(items, given, strict=True) for type in _invariants(*pair)]
+    return [type for pair in zip(items, given, strict=True) for type in invariant_types(*pair)]

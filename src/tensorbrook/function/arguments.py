@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from tensorbrook.core import dtypes, nest, shapes
 from tensorbrook.core.composite import CompositeTensor
-from tensorbrook.core.convert import convert
+from tensorbrook.core.convert import convert, is_tensor_like
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.spec import TensorSpec, TypeSpec
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.variables import Variable
 
-_PLAIN = (bool, int, str, bytes, type(None), range)
+_PLAIN = frozenset({bool, int, str, bytes, type(None), range})
 
 
 class Arguments:
@@ -28,54 +26,68 @@ class Arguments:
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.values = values
         self.leaves: list[Any] = []
-        self.names: list[str] = []  # the parameter that each leaf came from
+        self.sources: list[Any] = []  # each leaf as it was given, which may be a NumPy array
+        self.paths: list[nest.Path] = []  # where each leaf was, from the parameter's name on
         self._variables: dict[int, int] = {}
-        structures = []
-        for name, value in values.items():
-            structures.append(self._structure(value))
-            self.names += [name] * (len(self.leaves) - len(self.names))
-        self.structures: tuple[Hashable, ...] = tuple(structures)
+        self.structures = tuple([self._structure(value, (name,)) for name, value in values.items()])
         self.types = tuple(map(_type_of, self.leaves))
+        self.spec_names = tuple([leaf.name if isinstance(leaf, TensorSpec) else None for leaf in self.leaves])
 
     def tensors(self) -> list[Tensor]:
         """The inputs for the trace."""
-        if any(isinstance(leaf, TensorSpec) for leaf in self.leaves):
-            raise TypeError("A function cannot be called on a TensorSpec. Pass it to get_concrete_function instead.")
+        for leaf, path in zip(self.leaves, self.paths, strict=True):
+            if isinstance(leaf, TensorSpec):
+                raise ValueError(f"`{path[0]}` needs a tensor, got {leaf}. Only get_concrete_function takes specs.")
         return [leaf.handle if isinstance(leaf, Variable) else leaf for leaf in self.leaves]
 
     def with_leaves(self, leaves: list[Any]) -> dict[str, Any]:
-        """The arguments, with other values in place of `self.leaves`."""
+        """Copies of the arguments, with other values in place of `self.leaves`."""
         rest, twins = iter(leaves), dict[int, Any]()
         return {name: _rebuilt(value, rest, twins) for name, value in self.values.items()}
 
-    def _structure(self, value: Any) -> Hashable:
-        if isinstance(value, Tensor | TensorSpec | np.ndarray | np.generic):
-            self.leaves.append(value if isinstance(value, Tensor | TensorSpec) else convert(value))
-            return Tensor
+    def _structure(self, value: Any, path: nest.Path) -> Hashable:
+        if type(value) in _PLAIN:
+            return type(value), value
         if isinstance(value, Variable):
-            if id(value) not in self._variables:
-                self._variables[id(value)] = len(self._variables)
-                self.leaves.append(value)
-            return Variable, self._variables[id(value)], value.trainable
+            if id(value.handle) not in self._variables:
+                self._variables[id(value.handle)] = len(self._variables)
+                self._add_leaf(value, value, path)
+            return Variable, self._variables[id(value.handle)], value.trainable
+        if _is_dense(value):
+            self._add_leaf(value if isinstance(value, TensorSpec) else convert(value), value, path)
+            return Tensor
         if isinstance(value, float | complex):
             return type(value), repr(value)  # so that a NaN equals itself, and -0.0 is not 0.0
-        if isinstance(value, _PLAIN):
-            return type(value), value
         if isinstance(value, CompositeTensor | TypeSpec):
             spec = value if isinstance(value, TypeSpec) else value._type_spec
-            return spec, tuple(map(self._structure, nest.flatten(value, expand_composites=True)))
+            parts = nest.flatten(value, expand_composites=True)
+            return spec, tuple([self._structure(part, (*path, at)) for at, part in enumerate(parts)])
         if nest.is_nested(value):
-            return type(value), tuple((key, self._structure(item)) for key, item in nest.children(value))
-        return _PythonObject(value)
+            static = value.__tf_flatten__()[0] if hasattr(value, "__tf_flatten__") else None
+            items = tuple([(key, self._structure(item, (*path, key))) for key, item in nest.children(value)])
+            return type(value), self._structure(static, path), items
+        return _PythonObject(value, path[0])
+
+    def _add_leaf(self, leaf: Any, source: Any, path: nest.Path) -> None:
+        self.leaves.append(leaf)
+        self.sources.append(source)
+        self.paths.append(path)
+
+
+def _is_dense(value: Any) -> bool:
+    """Whether a trace takes `value` as one tensor. Other libraries' variables, such as Keras's, go in as they are."""
+    return isinstance(value, Tensor | TensorSpec) or (
+        hasattr(type(value), "__array__") and not is_tensor_like(value) and not isinstance(value, CompositeTensor)
+    )
 
 
 def _rebuilt(value: Any, leaves: Iterator[Any], twins: dict[int, Any]) -> Any:
     def replace(item: Any) -> Any:
         if isinstance(item, Variable):
-            if id(item) not in twins:
-                twins[id(item)] = next(leaves)
-            return twins[id(item)]
-        return next(leaves) if isinstance(item, Tensor | TensorSpec | np.ndarray | np.generic) else item
+            if id(item.handle) not in twins:
+                twins[id(item.handle)] = next(leaves)
+            return twins[id(item.handle)]
+        return next(leaves) if _is_dense(item) else item
 
     return nest.map_structure(replace, value, expand_composites=True)
 
@@ -88,14 +100,17 @@ def _type_of(leaf: Any) -> TensorType:
 
 
 class _PythonObject:
-    """Any other argument, compared by equality if it is hashable, and else by identity."""
+    """Any other argument. It is compared with `==`, unless that is elementwise."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, parameter: str) -> None:
         self._value = value
         try:
-            self._hash = hash(value)
+            self._hash = id(value) if is_tensor_like(value) else hash(value)
         except TypeError:
-            self._hash = id(value)
+            raise TypeError(
+                f"Argument `{parameter}` holds a {type(value).__name__}, which is unhashable, so there is no telling "
+                "when it needs a new trace. Pass something that cannot change, or a list, tuple or dict."
+            ) from None
 
     def __hash__(self) -> int:
         return self._hash
@@ -125,6 +140,8 @@ def conformed(name: str, value: Any, specs: Any) -> Any:
         if tensor.dtype is not specs.dtype or not specs.shape.is_compatible_with(tensor.shape):
             raise TypeError(f"Argument `{name}` must match {specs}, got shape {tensor.shape} of {tensor.dtype.name}")
         return tensor
+    if isinstance(specs, TypeSpec) and not isinstance(specs, TensorSpec) and not specs.is_compatible_with(value):
+        raise TypeError(f"Argument `{name}` must match {specs}, got {value}")
     if not nest.is_nested(specs):
         return value
     wanted = nest.children(specs)

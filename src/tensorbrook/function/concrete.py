@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from tensorbrook.control.call import Run, Subroutine
-from tensorbrook.core import nest
+from tensorbrook.core import errors, nest
 from tensorbrook.core.context import local
 from tensorbrook.core.convert import convert
 from tensorbrook.core.graph import Graph, SymbolicTensor
+from tensorbrook.core.operators import Reference
 from tensorbrook.core.shapes import TensorType
-from tensorbrook.core.spec import TensorSpec, spec_of
-from tensorbrook.core.tensor import Tensor
+from tensorbrook.core.spec import TensorSpec, TypeSpec, spec_of
+from tensorbrook.core.tensor import EagerTensor, Tensor
 from tensorbrook.function.arguments import Arguments, conformed, covers
+from tensorbrook.function.shortcuts import Shortcuts
 from tensorbrook.trace.builder import GraphBuilder, current_builder
 from tensorbrook.variables import Variable
 
@@ -32,20 +36,94 @@ class ConcreteFunction:
         prepare: Callable[[Graph], Run],
     ) -> None:
         self.name, self.structures, self.types, self._signature = name, arguments.structures, types, signature
+        self.paths, self.spec_names = arguments.paths, arguments.spec_names
+        self._pinned: dict[int, Tensor] = {}  # by position, the handles of variables that no other can replace
+        self._shortcuts = Shortcuts[None]()
         with GraphBuilder(name, current_builder()).tracing() as builder:
-            inputs = list(map(builder.argument, types, arguments.names))
-            pairs = list(zip(arguments.leaves, inputs, strict=True))
-            stand_ins = [leaf._with_handle(x) if isinstance(leaf, Variable) else x for leaf, x in pairs]
+            stand_ins = [self._stand_in(builder, arguments, at) for at in range(len(types))]
             values = arguments.with_leaves(stand_ins)
-            self._specs = {name: nest.map_structure(_spec_of, value) for name, value in values.items()}
-            call = inspect.BoundArguments(signature, values)  # type: ignore[arg-type]
-            returned = function(*call.args, **call.kwargs)
-            self._flat_outputs = [_as_output(x, builder) for x in nest.flatten(returned, expand_composites=True)]
-            self.structured_outputs = nest.pack_sequence_as(returned, self._flat_outputs, expand_composites=True)
-            self.subroutine = Subroutine(builder.finish([x for x in self._flat_outputs if x is not None]), prepare)
+            self.specs = {name: nest.map_structure(_spec_of, value) for name, value in values.items()}
+            try:
+                returned = self._call_python(function, values)
+                flat = [_as_output(x, builder) for x in nest.flatten(returned, expand_composites=True)]
+            finally:
+                builder.given.clear()
+                twins = [x for x in stand_ins if isinstance(x, Variable)]
+                for twin in twins:
+                    del twin.ref, builder.captures[id(twin.handle)]
+            self._flat_outputs = flat
+            self.structured_outputs = nest.pack_sequence_as(returned, flat, expand_composites=True)
+            self.subroutine = Subroutine(builder.finish([x for x in flat if x is not None]), prepare)
         self.captured_inputs = builder.captured
-        self.variables = tuple(x for x in builder.variables.values() if not builder.owns(x.handle))
         self.created_variables = builder.created_variables
+        self.variables = tuple(x for x in builder.variables.values() if not any(x is twin for twin in twins))
+        self._captured_handles = {id(x.handle) for x in self.variables}
+        for at, leaf in enumerate(arguments.leaves):
+            if isinstance(leaf, Variable) and id(leaf.handle) in self._captured_handles:
+                self._pinned[at] = leaf.handle
+        self._pack = _packer(self.structured_outputs, flat)
+
+    def _stand_in(self, builder: GraphBuilder, arguments: Arguments, at: int) -> Any:
+        """What the Python function gets for a leaf.
+
+        For a variable that is a twin, with the same handle, so that tapes take the two for one. Only if the function
+        reaches the variable itself, or uses it as a key, does the trace depend on which variable it was given.
+        """
+        leaf = arguments.leaves[at]
+        name = arguments.spec_names[at] or self._input_name(arguments.paths[at])
+        given = leaf.handle if isinstance(leaf, Variable) else leaf if isinstance(leaf, Tensor) else None
+        tensor = builder.argument(self.types[at], name, given)
+        if not isinstance(leaf, Variable):
+            return tensor
+
+        def ref() -> Reference:
+            self._pinned[at] = leaf.handle
+            return leaf.ref()
+
+        builder.captures[id(leaf.handle)] = leaf.handle, tensor
+        twin = leaf._with_handle(leaf.handle)
+        vars(twin)["ref"] = ref
+        return twin
+
+    def _input_name(self, path: nest.Path) -> str:
+        is_keyword = self._signature.parameters[path[0]].kind is inspect.Parameter.VAR_KEYWORD
+        return "_".join(map(str, path[is_keyword:]))
+
+    def _call_python(self, function: Callable[..., Any], values: dict[str, Any]) -> Any:
+        before = {name: nest.flatten(value) for name, value in values.items()}
+        call = inspect.BoundArguments(self._signature, values)  # type: ignore[arg-type]
+        returned = function(*call.args, **call.kwargs)
+        for name, leaves in before.items():
+            if list(map(id, nest.flatten(values[name]))) != list(map(id, leaves)):
+                raise ValueError(
+                    f"{self.name} changed its argument `{name}`, which the caller would never see. "
+                    "Change a copy, and return that."
+                )
+        return returned
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether the trace outlives the function in which it was made, since it captures none of that one's tensors."""
+        return all(isinstance(x, EagerTensor) for x in self.captured_inputs)
+
+    def serves(self, arguments: Arguments) -> bool:
+        """Whether this trace can stand for one with `arguments`, which have its structure."""
+        return (
+            covers(self.types, arguments.types)
+            and all(name in (None, own) for name, own in zip(arguments.spec_names, self.spec_names, strict=True))
+            and not self.clashes(arguments)
+        )
+
+    def clashes(self, arguments: Arguments) -> list[int]:
+        """The positions of variables that this trace would take for others, or would not recognise."""
+        return [
+            at
+            for at, leaf in enumerate(arguments.leaves)
+            if isinstance(leaf, Variable)
+            and (
+                leaf.handle is not self._pinned[at] if at in self._pinned else id(leaf.handle) in self._captured_handles
+            )
+        ]
 
     @property
     def graph(self) -> Graph:
@@ -55,12 +133,22 @@ class ConcreteFunction:
     @property
     def inputs(self) -> list[SymbolicTensor]:
         """The graph's inputs: the arguments' tensors, then the captured ones."""
-        return list(self.graph.inputs)
+        return list(self.subroutine.graph.inputs)
 
     @property
     def outputs(self) -> list[SymbolicTensor]:
         """The graph's outputs."""
-        return list(self.graph.outputs)
+        return list(self.subroutine.graph.outputs)
+
+    @property
+    def output_shapes(self) -> Any:
+        """The static shapes of the results, nested as they are."""
+        return nest.map_structure(lambda x: getattr(x, "shape", None), self.structured_outputs)
+
+    @property
+    def output_dtypes(self) -> Any:
+        """The dtypes of the results, nested as they are."""
+        return nest.map_structure(lambda x: getattr(x, "dtype", None), self.structured_outputs)
 
     @property
     def trainable_variables(self) -> tuple[Variable, ...]:
@@ -70,21 +158,66 @@ class ConcreteFunction:
     @property
     def structured_input_signature(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The positional and keyword arguments that were traced, with specs in place of tensors."""
-        call = inspect.BoundArguments(self._signature, self._specs)  # type: ignore[arg-type]
+        call = inspect.BoundArguments(self._signature, self.specs)  # type: ignore[arg-type]
         return call.args, call.kwargs
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Run the graph. An argument that was a Python value when traced may be left out, but not changed."""
-        given = self._specs | self._signature.bind_partial(*args, **kwargs).arguments
-        arguments = Arguments({name: conformed(name, given[name], specs) for name, specs in self._specs.items()})
-        for name, expected, found in zip(self._specs, self.structures, arguments.structures, strict=True):
-            if expected != found:
-                raise TypeError(f"{self.name} was traced with {name}={self._specs[name]!r}, got {given[name]!r}")
-        if not covers(self.types, arguments.types) and local.context.tracer is None:
-            raise TypeError(
-                f"{self.name} takes {', '.join(map(str, self.types))}; got {', '.join(map(str, arguments.types))}"
-            )
+    def pretty_printed_signature(self, verbose: bool = True) -> str:
+        """What the function takes, returns and captures."""
+        lines = [f"  {name} ({self._signature.parameters[name].kind.name}): {x!r}" for name, x in self.specs.items()]
+        results = nest.map_structure(spec_of, self.structured_outputs)
+        captures = [f"  {x.type}" for x in self.captured_inputs] or ["  None"]
+        return "\n".join(["Input Parameters:", *lines, "Output Type:", f"  {results!r}", "Captures:", *captures])
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run the graph. An argument that was a Python value when traced may be left out, but not changed.
+
+        The tensors may also be given flat, by position or by the names of the graph's inputs.
+        """
+        if found := self._shortcuts.find(args, kwargs):
+            return self.call_flat(found[1], found[2])
+        try:
+            arguments = self._bind(args, kwargs)
+        except TypeError:
+            flat = self._bind_flat(args, kwargs)
+            if flat is None:
+                raise
+            arguments = flat
+        self._shortcuts.add(args, kwargs, arguments, None)
         return self.call_flat(arguments.tensors(), arguments.leaves)
+
+    def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Arguments:
+        given = self._signature.bind_partial(*args, **kwargs).arguments
+        for name, specs in self.specs.items():
+            if name not in given and any(isinstance(x, TypeSpec) for x in nest.flatten(specs)):
+                raise TypeError(f"{self.name} needs the argument `{name}`, a {specs}")
+        given = self.specs | given
+        arguments = Arguments({name: conformed(name, given[name], specs) for name, specs in self.specs.items()})
+        for name, expected, found in zip(self.specs, self.structures, arguments.structures, strict=True):
+            if expected != found:
+                raise TypeError(f"{self.name} was traced with {name}={self.specs[name]!r}, got {given[name]!r}")
+        if clashes := [at for at in self.clashes(arguments) if at in self._pinned]:
+            name = arguments.paths[clashes[0]][0]
+            raise TypeError(f"{self.name} was traced for one particular variable as `{name}`, and got another")
+        return self._checked(arguments)
+
+    def _bind_flat(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Arguments | None:
+        names = [x.node.name for x in self.inputs[: len(self.types)]]
+        if len(args) > len(names) or kwargs.keys() != set(names[len(args) :]):
+            return None
+        given = dict(zip(names, args, strict=False)) | kwargs
+        if not all(isinstance(x, Tensor) for x in given.values()):
+            return None
+        for name, wanted in zip(names, self.types, strict=True):
+            if given[name].dtype is not wanted.dtype and local.context.tracer is None:
+                message = f"{self.name} takes {wanted.dtype.name} as `{name}`, got {given[name].dtype.name}"
+                raise errors.InvalidArgumentError(None, None, message) from None
+        return self._checked(Arguments({name: given[name] for name in names}))
+
+    def _checked(self, arguments: Arguments) -> Arguments:
+        if local.context.tracer is None and not covers(self.types, arguments.types):
+            wanted, found = (", ".join(map(str, types)) for types in (self.types, arguments.types))
+            raise TypeError(f"{self.name} takes {wanted}; got {found}")
+        return arguments
 
     def call_flat(self, tensors: Sequence[Tensor], leaves: Sequence[Any] = ()) -> Any:
         """Run the graph on tensors that are known to fit it. `leaves` has any variables that they stand for."""
@@ -95,22 +228,36 @@ class ConcreteFunction:
                     variable._accessed()
         outputs = self.subroutine([*tensors, *self.captured_inputs])
         if context.tracer is not None:
-            for output, traced in zip(outputs, self.graph.outputs, strict=True):
-                output.set_shape(traced.shape)
-        if type(self.structured_outputs) is SymbolicTensor:
-            return outputs[0]
-        rest = iter(outputs)
-        flat = [None if x is None else next(rest) for x in self._flat_outputs]
-        return nest.pack_sequence_as(self.structured_outputs, flat, expand_composites=True)
+            for output, traced in zip(outputs, self.subroutine.graph.outputs, strict=True):
+                if not isinstance(output, EagerTensor):
+                    output.set_shape(traced.shape)
+        return self._pack(outputs)
+
+    def __str__(self) -> str:
+        return f"ConcreteFunction {self.pretty_printed_signature()}"
 
     def __repr__(self) -> str:
         return f"<ConcreteFunction {self.name}({', '.join(map(str, self.types))})>"
 
 
+def _packer(structure: Any, flat: list[SymbolicTensor | None]) -> Callable[[list[Tensor]], Any]:
+    """The quickest way to nest a graph's outputs like `structure`."""
+    if isinstance(structure, Tensor):
+        return operator.itemgetter(0)
+    if type(structure) in (tuple, list) and all(isinstance(x, Tensor) for x in structure):
+        return tuple if type(structure) is tuple else list
+    return (lambda outputs: None) if structure is None else functools.partial(_packed, structure, flat)
+
+
+def _packed(structure: Any, flat: list[SymbolicTensor | None], outputs: list[Tensor]) -> Any:
+    rest = iter(outputs)
+    return nest.pack_sequence_as(structure, [None if x is None else next(rest) for x in flat], expand_composites=True)
+
+
 def _spec_of(value: Any) -> Any:
-    return (
-        TensorSpec(value.shape, value.dtype, value.node.name) if isinstance(value, SymbolicTensor) else spec_of(value)
-    )
+    if isinstance(value, SymbolicTensor):
+        return TensorSpec(value.shape, value.dtype, value.node.name)
+    return spec_of(value)
 
 
 def _as_output(value: Any, builder: GraphBuilder) -> SymbolicTensor | None:

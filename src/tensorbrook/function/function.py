@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
+import types
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 from tensorbrook.core import nest
+from tensorbrook.core.context import local
 from tensorbrook.core.spec import TypeSpec
-from tensorbrook.core.tensor import EagerTensor
 from tensorbrook.function.arguments import Arguments, conformed
 from tensorbrook.function.concrete import ConcreteFunction
 from tensorbrook.function.explain import Explanation, explain
@@ -31,93 +33,134 @@ def functions_run_eagerly() -> bool:
     return _Mode.eager
 
 
+def inside_function() -> bool:
+    """Whether a `tf.function` is being traced."""
+    return local.context.tracer is not None
+
+
 class Function:
     """A Python function that is traced once for each kind of argument, and compiled for each set of shapes."""
 
+    __slots__ = ("__dict__", "__weakref__", "__wrapped__")  # so that the views of one method can share all else
+
     def __init__(
-        self, python_function: Callable[..., Any], input_signature: Sequence[Any] | None, reduce_retracing: bool
+        self,
+        python_function: Callable[..., Any],
+        input_signature: Sequence[Any] | None = None,
+        autograph: bool = True,
+        reduce_retracing: bool = False,
     ) -> None:
         if not callable(python_function):
             raise TypeError(f"tf.function needs a callable, got {type(python_function).__name__}")
         functools.update_wrapper(self, python_function, updated=())
-        self.python_function, self.input_signature = python_function, _checked_signature(input_signature)
-        self._name = getattr(python_function, "__name__", type(python_function).__name__)
+        self.__wrapped__ = python_function
+        self.input_signature = _checked_signature(input_signature)
+        self.name = getattr(python_function, "__name__", type(python_function).__name__)
         self._signature = inspect.signature(python_function)
-        self._reduce_retracing = reduce_retracing
-        self._traces = Traces(self._name, relax=reduce_retracing)
+        self._options = self.input_signature, autograph, reduce_retracing
+        self._traces = Traces(self.name, relax=reduce_retracing, autograph=autograph)
         self._methods: dict[int, dict[str, Any]] = {}
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    @property
+    def python_function(self) -> Callable[..., Any]:
+        """The function as it was written."""
+        return self.__wrapped__
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the trace for these arguments."""
         if _Mode.eager:
-            return self.python_function(*args, **kwargs)
-        key = tuple([(x.array.dtype, x.array.shape) for x in args if type(x) is EagerTensor])
-        is_plain = len(key) == len(args) and not kwargs
-        if is_plain and (trace := self._traces.shortcuts.get(key)):
-            return trace.call_flat(args)
+            return self.__wrapped__(*args, **kwargs)
+        if found := self._traces.shortcuts.find(args, kwargs):
+            return found[0].call_flat(found[1], found[2])
         arguments = self._bind(args, kwargs)
-        if self.input_signature is None:
-            trace = self._traces.find(self.python_function, self._signature, arguments)
-        else:
-            trace = self._trace_for_signature(arguments)
-        if is_plain and len(arguments.leaves) == len(args):
-            self._traces.remember(key, trace)
-        return trace.call_flat(arguments.tensors(), arguments.leaves)
+        tensors, trace = arguments.tensors(), self._trace_for(arguments)
+        if trace.is_closed:
+            self._traces.shortcuts.add(args, kwargs, arguments, trace)
+        return trace.call_flat(tensors, arguments.leaves)
 
-    def get_concrete_function(self, *args: Any, **kwargs: Any) -> ConcreteFunction:
+    def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
         """The trace for these arguments, in which a `TensorSpec` may stand for a tensor."""
-        if self.input_signature is None:
-            return self._traces.find(self.python_function, self._signature, self._bind(args, kwargs), exactly=True)
-        return self._trace_for_signature(self._bind(args if args or kwargs else self.input_signature, kwargs))
+        return self._trace_for(self._bind(args if args or kwargs else self.input_signature or (), kwargs))
 
     def experimental_get_tracing_count(self) -> int:
         """How many times the Python function has been traced."""
         return self._traces.count
 
+    def pretty_printed_concrete_signatures(self, verbose: bool = True) -> str:
+        """What each trace takes, returns and captures."""
+        return "\n\n".join(trace.pretty_printed_signature(verbose) for trace in list(self._traces.made))
+
     def explain(self, *, kernels: bool = False) -> Explanation:
-        """Say what has run as native code and what on NumPy, and why. With `kernels`, list the ops fused into each."""
-        return explain(self._name, self._traces.made, kernels=kernels)
+        """Say why the function was retraced, and what has run as native code and what on NumPy.
+
+        With `kernels`, list the ops fused into each kernel.
+        """
+        return explain(self.name, dict(self._traces.made), kernels=kernels)
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Arguments:
-        call = self._signature.bind(*args, **kwargs)
+        try:
+            call = self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.name}{self._signature}: {error}") from None
         call.apply_defaults()
         values = call.arguments
-        for name, specs in self._specs().items():
+        for name, specs in self._specs.items():
             values[name] = conformed(name, values[name], specs)
         return Arguments(values)
 
+    @functools.cached_property
     def _specs(self) -> dict[str, Any]:
-        """`input_signature` by parameter name."""
+        """`input_signature` by parameter name. It waits for a call, by when a method has lost its `self`."""
         if self.input_signature is None:
             return {}
         try:
             return self._signature.bind(*self.input_signature).arguments
         except TypeError as error:
-            raise TypeError(f"`input_signature` does not fit {self._name}{self._signature}: {error}") from None
+            raise TypeError(f"`input_signature` does not fit {self.name}{self._signature}: {error}") from None
 
-    def _trace_for_signature(self, arguments: Arguments) -> ConcreteFunction:
-        general = Arguments({**arguments.values, **self._specs()})
-        return self._traces.find(self.python_function, self._signature, general, exactly=True)
+    def _trace_for(self, arguments: Arguments) -> ConcreteFunction:
+        if self._specs:
+            given, arguments = arguments, Arguments({**arguments.values, **self._specs})
+            if len(given.leaves) == len(arguments.leaves):
+                arguments.leaves = given.leaves  # a variable's initial value may be computed from them
+        return self._traces.find(self.__wrapped__, self._signature, arguments)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Function:
         """As a method, it has traces of its own for each instance. They go when the instance does."""
-        if instance is None or not hasattr(self.python_function, "__get__"):
+        if instance is None or inspect.ismethod(self.__wrapped__):
             return self
-        method = self.python_function.__get__(instance, owner)
-        if id(instance) not in self._methods:
-            state = vars(Function(method, self.input_signature, self._reduce_retracing))
-            del state["python_function"], state["__wrapped__"]  # which would keep the instance alive
-            self._methods.setdefault(id(instance), state)
-            weakref.finalize(instance, self._methods.pop, id(instance), None)
+        method = types.MethodType(self.__wrapped__, instance)
+        state = self._methods.get(id(instance))
+        if state is None:
+            state = self._methods.setdefault(id(instance), vars(Function(method, *self._options)))
+            try:
+                weakref.finalize(instance, self._methods.pop, id(instance), None)
+            except TypeError:  # with no weak reference to it, only keeping it stops its id from being used again
+                state["_instance"] = instance
         bound = object.__new__(Function)
-        vars(bound).update(self._methods[id(instance)], python_function=method, __wrapped__=method)
+        bound.__dict__, bound.__wrapped__ = state, method
         return bound
 
-    def __deepcopy__(self, memo: Any) -> Function:
-        return self
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Function) and self._traces is other._traces
+
+    def __hash__(self) -> int:
+        return id(self._traces)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """A copy starts with no traces, since they would use the original's variables."""
+        function, path = self.__wrapped__, getattr(self, "__qualname__", "")
+        if inspect.ismethod(function):
+            unbound = getattr(type(function.__self__), self.name, None)
+            if isinstance(unbound, Function) and unbound.__wrapped__ is function.__func__:
+                return getattr, (function.__self__, self.name)
+        named: Any = sys.modules.get(self.__module__)
+        for name in path.split("."):
+            named = getattr(named, name, None)
+        return path if named is self else (Function, (function, *self._options))
 
     def __repr__(self) -> str:
-        return f"<tf.function {self._name}{self._signature}>"
+        return f"<tf.function {self.name}{self._signature}>"
 
 
 def _checked_signature(input_signature: Sequence[Any] | None) -> tuple[Any, ...] | None:
@@ -160,6 +203,8 @@ def function(  # type: ignore[misc]
             raise NotImplementedError(f"tf.function does not support `{name}`")
 
     def decorate(python_function: Callable[..., Any]) -> Function:
-        return Function(python_function, input_signature, bool(reduce_retracing or experimental_relax_shapes))
+        return Function(
+            python_function, input_signature, autograph, bool(reduce_retracing or experimental_relax_shapes)
+        )
 
     return decorate if func is None else decorate(func)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable
@@ -12,51 +13,45 @@ from typing import Any
 from tensorbrook.backends.cpu.backend import CPU
 from tensorbrook.compiler.runner import Policy, Runner
 from tensorbrook.core import shapes
-from tensorbrook.core.graph import Graph, SymbolicTensor
+from tensorbrook.core.graph import Graph
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.function.arguments import Arguments, covers
+from tensorbrook.function.autograph.calls import converted
 from tensorbrook.function.concrete import ConcreteFunction
-
-_MOST_SHORTCUTS = 4096
+from tensorbrook.function.explain import why_retraced
+from tensorbrook.function.shortcuts import Shortcuts
 
 
 class Traces:
     """Finds the trace for a call, or makes it. With `relax`, a new trace also covers the shapes of earlier ones."""
 
-    def __init__(self, name: str, *, relax: bool) -> None:
-        self._name, self._relax = name, relax
-        self.made: list[ConcreteFunction] = []
+    def __init__(self, name: str, *, relax: bool, autograph: bool) -> None:
+        self._name, self._relax, self._autograph = name, relax, autograph
+        self.made: dict[ConcreteFunction, str] = {}  # each with the reason that no earlier one would do
         self.count = 0  # of times that the Python function has run
-        self.shortcuts: dict[Hashable, ConcreteFunction] = {}  # by the dtypes and shapes of eager, positional tensors
-        self._by_structure: dict[Hashable, dict[tuple[TensorType, ...], ConcreteFunction]] = {}
+        self.shortcuts = Shortcuts[ConcreteFunction]()
+        self._by_structure: dict[Hashable, list[ConcreteFunction]] = {}
         self._policies: dict[str, Policy] = defaultdict(Policy)  # one for the traces, one for their gradients, ...
-        self._lock = threading.RLock()
+        self._locks: dict[int, threading.RLock] = {}  # by process, since a lock held at a fork stays held in the child
 
     def find(
-        self, function: Callable[..., Any], signature: inspect.Signature, arguments: Arguments, *, exactly: bool = False
+        self, function: Callable[..., Any], signature: inspect.Signature, arguments: Arguments
     ) -> ConcreteFunction:
-        """The most specific trace that serves `arguments`, or the one for `exactly` their types."""
-        with self._lock:
-            alike = self._by_structure.setdefault(arguments.structures, {})
-            found = alike.get(arguments.types)
-            if found is None and not exactly:
-                for types, trace in alike.items():
-                    if covers(types, arguments.types) and (found is None or covers(found.types, types)):
-                        found = trace
+        """The most specific trace that serves `arguments`."""
+        with self._locks.setdefault(os.getpid(), threading.RLock()):
+            alike, found = self._by_structure.get(arguments.structures, []), None
+            for trace in alike:
+                if trace.serves(arguments) and (found is None or covers(found.types, trace.types)):
+                    found = trace
             if found is None:
-                types = functools.reduce(_relaxed, alike, arguments.types) if self._relax else arguments.types
-                found = self._trace(function, signature, arguments, types)
-                if not any(isinstance(x, SymbolicTensor) for x in found.captured_inputs):  # which soon go out of scope
-                    alike[types] = found
-                    self.made.append(found)
+                earlier = [trace.types for trace in alike] if self._relax else []
+                types = functools.reduce(_relaxed, earlier, arguments.types)
+                found = self._trace(converted(function) if self._autograph else function, signature, arguments, types)
+                if found.is_closed:
+                    self._by_structure.setdefault(arguments.structures, []).append(found)
+                    self.made[found] = why_retraced(list(self.made), arguments)
                     self.shortcuts.clear()
             return found
-
-    def remember(self, key: Hashable, trace: ConcreteFunction) -> None:
-        """Add a shortcut."""
-        if len(self.shortcuts) >= _MOST_SHORTCUTS:
-            self.shortcuts.clear()
-        self.shortcuts[key] = trace
 
     def _trace(
         self,

@@ -28,6 +28,7 @@ class GraphBuilder:
     def __init__(self, name: str, parent: GraphBuilder | None = None) -> None:
         self.name, self.parent = name, parent
         self.arguments: list[SymbolicTensor] = []
+        self.given: dict[int, Tensor] = {}
         self.nodes: list[Node] = []
         self.captures: dict[int, tuple[Tensor, SymbolicTensor]] = {}
         self.variables: dict[int, Any] = {}
@@ -42,9 +43,15 @@ class GraphBuilder:
         with context.using(context.Context(self, outer)):
             yield self
 
-    def argument(self, type: TensorType, name: str = "Placeholder") -> SymbolicTensor:
-        """Add an input. Arguments come before captures in the finished graph."""
+    def child(self, name: str) -> GraphBuilder:
+        """A builder for a subgraph of this one."""
+        return GraphBuilder(name, self)
+
+    def argument(self, type: TensorType, name: str = "Placeholder", given: Tensor | None = None) -> SymbolicTensor:
+        """Add an input, before the captures. `evaluate` takes it to be `given`, its value in the call being traced."""
         self.arguments.append(self._placeholder(type, name))
+        if given is not None:
+            self.given[id(self.arguments[-1])] = given
         return self.arguments[-1]
 
     def constant(self, value: EagerTensor, name: str | None = None) -> SymbolicTensor:
@@ -77,6 +84,10 @@ class GraphBuilder:
         self.nodes.append(node)
         return node.outputs
 
+    def drop_effects(self, count: int) -> None:
+        """Undo the effects of all nodes but the first `count`. Nothing may use the results of those."""
+        self.nodes[count:] = [node for node in self.nodes[count:] if not node.op.effect.must_run]
+
     def capture(self, tensor: Tensor) -> SymbolicTensor:
         """The tensor of this graph that stands for `tensor`."""
         if isinstance(tensor, SymbolicTensor):
@@ -104,16 +115,20 @@ class GraphBuilder:
         return Graph(self.name, inputs, live_nodes(self.nodes, results), results)
 
     def evaluate(self, tensor: Tensor) -> EagerTensor:
-        """Compute now a tensor that does not depend on the graph's arguments."""
+        """Compute now a tensor that depends on no arguments but those whose values were given."""
         if isinstance(tensor, EagerTensor):
             return tensor
         result = self.capture(tensor)
+        if result.constant is not None:
+            return wrap(result.constant)
         nodes = live_nodes(self.nodes, [result], effects=False)
         needed = {id(result), *(id(x) for node in nodes for x in node.inputs)}
         for argument in self.arguments:
-            if id(argument) in needed:
+            if id(argument) in needed and id(argument) not in self.given:
                 raise TypeError(f"{tensor} is needed now, but depends on the argument `{argument.node.name}`")
-        used = [(outer, self.capture(outer)) for outer in self.captured if id(self.capture(outer)) in needed]
+        known = {id(self.capture(outer)): (outer, self.capture(outer)) for outer in self.captured}
+        known.update((id(x), (self.given[id(x)], x)) for x in self.arguments if id(x) in self.given)
+        used = [pair for inner, pair in known.items() if inner in needed]
         graph = Graph(self.name, tuple(inner for _, inner in used), nodes, (result,))
         return wrap(Executor(graph)([(self.parent or self).evaluate(outer).array for outer, _ in used])[0])
 
