@@ -100,7 +100,8 @@ class _Lowering:
                     f"The lowering of {op.name} gave {TensorType(result.dtype, result.shape)}, not {x.type}"
                 )
             self.values[id(x)] = result
-            self.origins.update(dict.fromkeys(in_order([result], self.origins), node))
+        made = [*(self.values[id(x)] for x in node.outputs), *(x.value for x in arguments if isinstance(x, Cell))]
+        self.origins.update(dict.fromkeys(in_order(made, self.origins), node))
         return None
 
     def value_of(self, x: SymbolicTensor) -> Any:

@@ -51,9 +51,11 @@ def labels_of(steps: Sequence[Step]) -> tuple[Label, ...]:
 def _kernel_steps(kernel: Kernel, target: Target, steady: Container[Buffer]) -> Sequence[Step]:
     if kernel.blocks:
         return _loop_steps(kernel, target) if kernel.repeats else _branch_steps(kernel, target)
-    label = kernel_label(kernel)
+    label, tasks = kernel_label(kernel), _tasks(kernel, target, steady)
+    parts = [f", part {number}" * (len(tasks) > 1) for number in range(1, len(tasks) + 1)]
     return [
-        task._replace(label=task.label + label.text, location=label.location) for task in _tasks(kernel, target, steady)
+        task._replace(label=task.label + label.text + part, location=label.location)
+        for task, part in zip(tasks, parts, strict=True)
     ]
 
 
