@@ -24,6 +24,11 @@ class Location(NamedTuple):
         return f"  {place}\n    {source}" if source else f"  {place}"
 
 
+def is_ours(frame: FrameType) -> bool:
+    """Whether the frame runs this package's code."""
+    return frame.f_code.co_filename.startswith(_PACKAGE)
+
+
 def user_location() -> Location | None:
     """The innermost line on the stack that is outside this package."""
     frame: FrameType | None = sys._getframe(1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import linecache
+import math
 import os
 from collections.abc import Iterator
 from datetime import datetime
@@ -38,10 +39,15 @@ def _events(recording: Recording) -> Iterator[dict[str, Any]]:
                 "cat": span.category,
                 "pid": process,
                 "tid": thread,
-                "ts": (span.start - recording.start) / 1000,
-                "dur": (span.end - span.start) / 1000,
+                "ts": _microseconds(span.start - recording.start),
+                "dur": _microseconds(span.end - span.start),
                 "args": span.details,
             }
+
+
+def _microseconds(nanoseconds: int) -> float:
+    """Perfetto multiplies by 1000 and truncates, so a float just too small would make neighbouring slices overlap."""
+    return math.nextafter(nanoseconds / 1000, math.inf) if nanoseconds else 0.0
 
 
 def _spans(call: Call, shows_kernels: bool) -> Iterator[Span]:

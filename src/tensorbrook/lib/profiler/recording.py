@@ -16,21 +16,21 @@ MOST_SLICES = 250_000  # on the timeline
 class Recording:
     """Listens to every thread. Once the timeline is full, memory grows only with the number of different kernels."""
 
-    def __init__(self, *, shows_kernels: bool) -> None:
+    def __init__(self, *, shows_kernels: bool, delay_ms: int) -> None:
         self.shows_kernels = shows_kernels
-        self.start = time.perf_counter_ns()
+        self.start = time.perf_counter_ns() + delay_ms * 1_000_000
         self.timeline: list[tuple[int, Call | Span]] = []  # each event with its thread, in the order that they ended
         self.threads: dict[int, str] = {}
         self.dropped = 0
         self.totals: dict[tuple[Label, ...], tuple[NDArray, NDArray]] = {}  # the time and the runs of each kernel
         self._slices = 0
         self._lock = threading.RLock()
-        self._is_open = True
+        self.is_open = True
 
     def append(self, event: Call | Span, /) -> None:
         """Take an event that has just ended on this thread, unless it began before the recording."""
         with self._lock:
-            if not self._is_open or event.start < self.start:
+            if not self.is_open or event.start < self.start:
                 return
             if isinstance(event, Span):
                 self._keep(event, 1)
@@ -45,7 +45,7 @@ class Recording:
     def close(self) -> None:
         """Take no more events, so that what is here can be read while other threads still run."""
         with self._lock:
-            self._is_open = False
+            self.is_open = False
 
     def _keep(self, event: Call | Span, slices: int) -> None:
         self._slices += slices

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self, TextIO
 
 from tensorbrook.compiler import profile
 from tensorbrook.core import errors
+from tensorbrook.lib.profiler.python_calls import follow_calls
 from tensorbrook.lib.profiler.recording import MOST_SLICES, Recording
 from tensorbrook.lib.profiler.table import table
 
@@ -18,7 +19,8 @@ class ProfilerOptions(NamedTuple):
     """What to record.
 
     At `host_tracer_level` 1 the timeline has calls, compiling and `Trace`s; at 2 and 3 it has kernels as well.
-    `device_tracer_level` may be 0 or 1, since there is no device to trace. The other two must be left off.
+    `python_tracer_level` 1 adds the Python calls of the thread that starts the session. `device_tracer_level` may be 0
+    or 1, since there is no device to trace. What begins in the first `delay_ms` is left out.
     """
 
     host_tracer_level: int = 2
@@ -29,9 +31,8 @@ class ProfilerOptions(NamedTuple):
 
 _SUPPORTED = {
     "host_tracer_level": (1, 2, 3),
-    "python_tracer_level": (0,),
+    "python_tracer_level": (0, 1),
     "device_tracer_level": (0, 1),
-    "delay_ms": (None, 0),
 }
 
 
@@ -45,13 +46,15 @@ def start(logdir: str | os.PathLike[str], options: ProfilerOptions | None = None
     """Start profiling every thread. Raises AlreadyExistsError if a session is running."""
     if not isinstance(logdir, str | os.PathLike):
         raise errors.InvalidArgumentError(None, None, f"logdir must be a string or a path, got {logdir!r}")
-    options = _checked(options)
+    logdir, options = os.fspath(logdir), _checked(options)
     with _State.lock:
         if _State.logdir is not None:
             raise errors.AlreadyExistsError(None, None, "A profiling session is running already. Call stop() first.")
-        _State.logdir = os.fspath(logdir)
-        _State.latest = Recording(shows_kernels=options.host_tracer_level > 1)
-        profile.sessions.append(_State.latest)
+        recording = Recording(shows_kernels=options.host_tracer_level > 1, delay_ms=options.delay_ms or 0)
+        if options.python_tracer_level:
+            follow_calls(recording)
+        _State.logdir, _State.latest = logdir, recording
+        profile.sessions.append(recording)
 
 
 def stop(save: bool = True) -> None:
@@ -129,10 +132,12 @@ def _checked(options: ProfilerOptions | None) -> ProfilerOptions:
         return ProfilerOptions()
     if not isinstance(options, ProfilerOptions):
         raise TypeError(f"options must be a ProfilerOptions, got {type(options).__name__}")
-    for name, value in options._asdict().items():
-        if value not in _SUPPORTED[name]:
-            allowed = " or ".join(map(str, _SUPPORTED[name]))
+    for name, levels in _SUPPORTED.items():
+        if (value := getattr(options, name)) not in levels:
+            allowed = " or ".join(map(str, levels))
             raise NotImplementedError(f"The profiler supports only {name}={allowed}, got {value!r}")
+    if options.delay_ms is not None and options.delay_ms < 0:
+        raise ValueError(f"delay_ms must not be negative, got {options.delay_ms}")
     return options
 
 
