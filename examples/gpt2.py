@@ -188,6 +188,8 @@ def main():
         model = GPT2(config, load_weights(args.model), len(prompt) + args.tokens)
     except (OSError, ValueError, SafetensorError) as error:
         sys.exit(f"error: {error}")
+    except KeyError as error:
+        sys.exit(f"error: {args.model} has no {error}, which GPT-2 needs")
 
     tokens, times = [], [time.perf_counter()]
     for token in model.generate(prompt, args.tokens):

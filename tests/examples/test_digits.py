@@ -40,7 +40,10 @@ def accuracy(result):
 
 
 def test_the_demo_learns_the_digits(tmp_path):
-    assert accuracy(run_example(tmp_path)) >= 97
+    result = run_example(tmp_path)
+    assert accuracy(result) >= 97
+    assert "1 native call\n" in result.stdout
+    assert "100%" in result.stderr
     assert (tmp_path / "digits.png").read_bytes().startswith(b"\x89PNG")
 
 
