@@ -27,6 +27,7 @@ FIXED = {
     "scale_attn_by_inverse_layer_idx": False,
     "tie_word_embeddings": True,
 }
+WHOLE_NUMBERS = ("n_embd", "n_head", "n_layer", "n_positions", "eos_token_id")
 
 
 class Layer(tf.Module):
@@ -151,10 +152,17 @@ def find(model, file):
 
 
 def load_config(model):
-    config = json.loads(find(model, "config.json").read_bytes())
+    path = find(model, "config.json")
+    try:
+        config = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is not JSON: {error}") from None
     for name, value in FIXED.items():
         if config.get(name, value) != value:
             raise ValueError(f"{model} has {name}={config[name]!r}, but only {value!r} is supported")
+    for name in WHOLE_NUMBERS:
+        if not isinstance(config[name], int):
+            raise ValueError(f"{path} has {name}={config[name]!r}, but it must be an integer")
     return config
 
 

@@ -120,10 +120,12 @@ def test_a_bad_prompt_is_refused(run, prompt, message):
     [
         ("config.json", json.dumps(CONFIG | {"model_type": "bert"}), "only 'gpt2' is supported"),
         ("config.json", json.dumps(CONFIG | {"n_layer": 3}), "has no 'h.2.ln_1.weight'"),
-        ("config.json", "{}", "has no 'n_positions'"),
+        ("config.json", "{}", "has no 'n_embd'"),
+        ("config.json", json.dumps(CONFIG | {"n_head": "3"}), "n_head='3', but it must be an integer"),
+        ("config.json", "", "config.json is not JSON"),
         ("model.safetensors", "<html>", "error: .*header"),
     ],
-    ids=["another kind", "a missing weight", "a missing setting", "damaged weights"],
+    ids=["another kind", "missing weight", "missing setting", "quoted number", "empty", "damaged weights"],
 )
 def test_a_bad_model_is_refused(run, tmp_path, file, content, message):
     (tmp_path / file).write_text(content)
