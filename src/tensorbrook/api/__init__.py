@@ -116,7 +116,17 @@ from tensorbrook.core.spec import TensorSpec as TensorSpec
 from tensorbrook.core.spec import TypeSpec as TypeSpec
 from tensorbrook.core.tensor import Tensor as Tensor
 from tensorbrook.core.tensor_shape import TensorShape as TensorShape
+from tensorbrook.function.callbacks import numpy_function as numpy_function
+from tensorbrook.function.callbacks import py_function as py_function
 from tensorbrook.function.function import function as function
+from tensorbrook.function.function import inside_function as inside_function
+from tensorbrook.function.function import is_symbolic_tensor as is_symbolic_tensor
+from tensorbrook.function.function import type_spec_from_value as type_spec_from_value
+from tensorbrook.graphs.defaults import control_dependencies as control_dependencies
+from tensorbrook.graphs.defaults import group as group
+from tensorbrook.graphs.defaults import no_op as no_op
+from tensorbrook.graphs.graph import Graph as Graph
+from tensorbrook.graphs.operation import Operation as Operation
 from tensorbrook.lib import operators as _operators  # noqa: F401 (importing it binds them)
 from tensorbrook.lib.arrays import broadcast_dynamic_shape as broadcast_dynamic_shape
 from tensorbrook.lib.arrays import broadcast_static_shape as broadcast_static_shape
@@ -190,8 +200,8 @@ from tensorbrook.lib.math.norms import clip_by_norm as clip_by_norm
 from tensorbrook.lib.math.norms import clip_by_value as clip_by_value
 from tensorbrook.lib.math.norms import norm as norm
 from tensorbrook.lib.module import Module as Module
+from tensorbrook.lib.printing import print_ as _print
 from tensorbrook.lib.products import matmul as matmul
-from tensorbrook.lib.scopes import control_dependencies as control_dependencies
 from tensorbrook.lib.scopes import get_current_name_scope as get_current_name_scope
 from tensorbrook.lib.scopes import name_scope as name_scope
 from tensorbrook.lib.sorting import argsort as argsort
@@ -206,7 +216,13 @@ from tensorbrook.variables import VariableSynchronization as VariableSynchroniza
 
 if TYPE_CHECKING:  # These load on first use, here and in any other namespace: see `interop.namespaces`.
     from tensorbrook.api import compat as compat
+    from tensorbrook.api import custom_ops as custom_ops
+    from tensorbrook.api import graph_util as graph_util
+    from tensorbrook.api import raw_ops as raw_ops
+    from tensorbrook.api import types as types
     from tensorbrook.api import version as version
+    from tensorbrook.graphs.gradients import gradients as gradients
+    from tensorbrook.graphs.importing import import_graph_def as import_graph_def
 
 newaxis = None
-range, slice = _range, _slice
+print, range, slice = _print, _range, _slice

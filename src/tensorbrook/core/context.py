@@ -6,7 +6,7 @@ import contextlib
 import contextvars
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -34,6 +34,11 @@ class Recorder(Protocol):
 class Tracer(Protocol):
     """Something that turns ops into the nodes of a graph."""
 
+    variable_class: type[Any] | None  # what `tf.Variable` makes here, if not itself
+
+    def scope_name(self, name: str) -> str:
+        """What a new name scope is called."""
+
     def add(self, op: Op, inputs: list[Any], attrs: Mapping[str, Any], name: str | None) -> Sequence[Tensor]:
         """Add a node, and return its outputs. Static operands in `inputs` whose values are known become those."""
 
@@ -50,29 +55,39 @@ class Tracer(Protocol):
         """Note that the traced code made a variable."""
 
 
-class Context:
-    """Where ops go: to `tracer` or, if that is None, straight to their kernels."""
-
-    __slots__ = ("name_scope", "outer", "recorders", "tracer")
-
-    def __init__(self, tracer: Tracer | None = None, outer: Context | None = None) -> None:
-        self.tracer, self.outer = tracer, outer
-        self.recorders: tuple[Recorder, ...] = ()
-        self.name_scope = ""
-
-
-class _ThreadState(threading.local):
-    def __init__(self) -> None:
-        self.context = Context()
-
-
-local = _ThreadState()
-
 # NumPy keeps its error state in a context variable, so `quiet().run(f, ...)` silences floating-point warnings without
 # touching the user's settings. It makes a copy because a Context cannot be entered twice at once.
 _quiet = contextvars.Context()
 _quiet.run(np.seterr, all="ignore")
 quiet = _quiet.copy
+
+
+class Context:
+    """Where ops go: to `tracer` or, if that is None, straight to their kernels."""
+
+    __slots__ = ("name_scope", "outer", "quietly", "recorders", "tracer")
+
+    def __init__(self, tracer: Tracer | None = None, outer: Context | None = None) -> None:
+        self.tracer, self.outer = tracer, outer
+        self.recorders: tuple[Recorder, ...] = ()
+        self.name_scope = ""
+        self.quietly = quiet().run  # spares the smallest ops a copy; raises RuntimeError if it is already running
+
+
+class _ThreadState(threading.local):
+    default_tracer: ClassVar[Tracer | None] = None
+
+    def __init__(self) -> None:
+        self.context = Context(self.default_tracer)
+
+
+local = _ThreadState()
+
+
+def trace_by_default(tracer: Tracer | None) -> None:
+    """Send the ops of this thread, and of those that start later, to `tracer`."""
+    _ThreadState.default_tracer = tracer
+    local.context = Context(tracer)
 
 
 @contextlib.contextmanager

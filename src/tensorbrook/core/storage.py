@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tensorbrook.core import dtypes
+from tensorbrook.core.errors import FailedPreconditionError
 from tensorbrook.core.shapes import Shape, TensorType
 from tensorbrook.core.tensor import NDArray, Opaque
 
@@ -48,6 +49,23 @@ class Storage(Opaque):
             array[...] = self.array
             self.array, self.owned = array, True
         return self.array
+
+
+class LateStorage(Storage):
+    """A variable that has no value until it is first written."""
+
+    def __init__(self, element: TensorType, name: str) -> None:
+        self.type, self.name, self.owned = TensorType(dtypes.resource, (), element), name, False
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "array":
+            raise AttributeError(name)
+        raise FailedPreconditionError(None, None, f"The variable {self.name} has no value yet. Run its initializer.")
+
+
+def has_value(storage: Storage) -> bool:
+    """Whether a variable has been initialised."""
+    return "array" in vars(storage)
 
 
 def aligned_empty(shape: Shape, dtype: np.dtype[Any]) -> NDArray:

@@ -13,9 +13,10 @@ from tensorbrook.core.graph import SymbolicTensor
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.products import convert_alike
 from tensorbrook.ops import checks, comparison, shaping
+from tensorbrook.trace.editable import last_operation
 
 
-def _require(condition: Tensor, items: Iterable[Any], summarize: int | None, name: str | None) -> None:
+def _require(condition: Tensor, items: Iterable[Any], summarize: int | None, name: str | None) -> Any:
     text, data = [""], []
     for item in items:
         if isinstance(item, str):
@@ -25,36 +26,37 @@ def _require(condition: Tensor, items: Iterable[Any], summarize: int | None, nam
             data.append(convert(item))
     attrs = {"summarize": 3 if summarize is None else int(summarize), "text": tuple(text)}
     checks.assert_.results(condition, data, name=name, **attrs)
+    return last_operation()  # for `control_dependencies`, in a tf.Graph
 
 
-def _require_now(condition: Tensor, items: list[Any], summarize: int | None, name: str | None) -> None:
+def _require_now(condition: Tensor, items: list[Any], summarize: int | None, name: str | None) -> Any:
     """As `_require`, but a condition that is known to be false while tracing raises then, as in TensorFlow."""
     if isinstance(condition, SymbolicTensor) and condition.constant is not None and not condition.constant.all():
         items = [x.constant if isinstance(x, SymbolicTensor) else x for x in items]
         with init_scope():
             _require(convert(condition.constant), items, summarize, name)
-    _require(condition, items, summarize, name)
+    return _require(condition, items, summarize, name)
 
 
-def Assert(condition: Any, data: Iterable[Any], summarize: int | None = None, name: str | None = None) -> None:
+def Assert(condition: Any, data: Iterable[Any], summarize: int | None = None, name: str | None = None) -> Any:
     """Raise unless `condition` is true, showing the first `summarize` elements of each tensor in `data`."""
     condition = convert(condition)
     if shapes.size_of(condition.dims) not in (1, None):
         raise ValueError(f"`condition` must be a scalar, got shape {condition.shape}. Combine it with tf.reduce_all.")
-    _require(condition, data, summarize, name)
+    return _require(condition, data, summarize, name)
 
 
 class _Comparison(Protocol):
     def __call__(
         self, x: Any, y: Any, message: Any = None, summarize: int | None = None, name: str | None = None
-    ) -> None: ...
+    ) -> Any: ...
 
 
 def _comparison(function_name: str, symbol: str, compare: Callable[[Tensor, Tensor], Tensor]) -> _Comparison:
-    def function(x: Any, y: Any, message: Any = None, summarize: int | None = None, name: str | None = None) -> None:
+    def function(x: Any, y: Any, message: Any = None, summarize: int | None = None, name: str | None = None) -> Any:
         x, y = convert_alike(x, y)
         items = [message, f"Condition x {symbol} y did not hold. Got x =", x, "and y =", y]
-        _require_now(compare(x, y), items, summarize, name)
+        return _require_now(compare(x, y), items, summarize, name)
 
     function.__name__, function.__doc__ = function_name, f"Raise unless `x {symbol} y` for every element."
     return function
@@ -69,13 +71,15 @@ assert_greater_equal = _comparison("assert_greater_equal", ">=", comparison.grea
 
 
 class _SignTest(Protocol):
-    def __call__(self, x: Any, message: Any = None, summarize: int | None = None, name: str | None = None) -> None: ...
+    def __call__(self, x: Any, message: Any = None, summarize: int | None = None, name: str | None = None) -> Any: ...
 
 
 def _sign_test(function_name: str, symbol: str, compare: Callable[[Tensor, int], Tensor]) -> _SignTest:
-    def function(x: Any, message: Any = None, summarize: int | None = None, name: str | None = None) -> None:
+    def function(x: Any, message: Any = None, summarize: int | None = None, name: str | None = None) -> Any:
         x = convert(x)
-        _require_now(compare(x, 0), [message, f"Condition x {symbol} 0 did not hold. Got x =", x], summarize, name)
+        return _require_now(
+            compare(x, 0), [message, f"Condition x {symbol} 0 did not hold. Got x =", x], summarize, name
+        )
 
     function.__name__, function.__doc__ = function_name, f"Raise unless `x {symbol} 0` for every element."
     return function
@@ -95,36 +99,39 @@ def assert_near(
     message: Any = None,
     summarize: int | None = None,
     name: str | None = None,
-) -> None:
+) -> Any:
     """Raise unless `abs(x - y) <= atol + rtol * abs(y)` for every element. Each defaults to 10 times the epsilon."""
     x, y = convert_alike(x, y)
     real = x.dtype.real_dtype
     default = 10 * float(dtypes.finfo(real).eps)
     rtol, atol = (convert(default if tolerance is None else tolerance, real) for tolerance in (rtol, atol))
     items = [message, "x and y are not equal to tolerance rtol =", rtol, "atol =", atol, "Got x =", x, "and y =", y]
-    _require(abs(x - y) <= atol + rtol * abs(y), items, summarize, name)
+    return _require(abs(x - y) <= atol + rtol * abs(y), items, summarize, name)
 
 
-def assert_rank(x: Any, rank: Any, message: Any = None, name: str | None = None) -> None:
+def assert_rank(x: Any, rank: Any, message: Any = None, name: str | None = None) -> Any:
     """Raise unless `x` has this rank: a `ValueError` if that is known at once."""
-    _require_rank(x, rank, operator.eq, "", message, name)
+    return _require_rank(x, rank, operator.eq, "", message, name)
 
 
-def assert_rank_at_least(x: Any, rank: Any, message: Any = None, name: str | None = None) -> None:
+def assert_rank_at_least(x: Any, rank: Any, message: Any = None, name: str | None = None) -> Any:
     """Raise unless `x` has this rank or a higher one: a `ValueError` if that is known at once."""
-    _require_rank(x, rank, operator.ge, " at least", message, name)
+    return _require_rank(x, rank, operator.ge, " at least", message, name)
 
 
 def _require_rank(
     x: Any, rank: Any, compare: Callable[[Any, Any], Any], relation: str, message: Any, name: str | None
-) -> None:
+) -> Any:
     x, rank, wanted = convert(x), to_static(rank), f"The tensor must have rank{relation}"
     if isinstance(rank, tuple):
         raise ValueError(f"`rank` must be a scalar, got {rank}")
     if x.dims is None or isinstance(rank, Tensor):
-        _require(compare(shaping.rank(x), rank), [message, wanted, rank, "but has shape", shaping.shape(x)], -1, name)
-    elif not compare(len(x.dims), rank):
+        return _require(
+            compare(shaping.rank(x), rank), [message, wanted, rank, "but has shape", shaping.shape(x)], -1, name
+        )
+    if not compare(len(x.dims), rank):
         raise ValueError(f"{message or ''} {wanted} {rank}, got shape {x.shape}".strip())
+    return None
 
 
 def assert_type(tensor: Any, tf_type: Any, message: str | None = None, name: str | None = None) -> None:

@@ -19,7 +19,8 @@ _ENUMS = {
     ),  # numbered from 0
 }
 
-# Each field by its number. A nested message comes after the one that holds it.
+# Each field by its number. A nested message comes after the one that holds it. A message's `oneof` is called "value".
+# A field that is left out here is kept when a message is read and written again.
 _MESSAGES = {
     "TensorShapeProto": {2: "repeated TensorShapeProto.Dim dim", 3: "bool unknown_rank"},
     "TensorShapeProto.Dim": {1: "int64 size", 2: "string name"},
@@ -39,6 +40,106 @@ _MESSAGES = {
         13: "repeated int32 half_val",
         16: "repeated uint32 uint32_val",
         17: "repeated uint64 uint64_val",
+    },
+    "AttrValue": {
+        1: "oneof AttrValue.ListValue list",
+        2: "oneof bytes s",
+        3: "oneof int64 i",
+        4: "oneof float f",
+        5: "oneof bool b",
+        6: "oneof DataType type",
+        7: "oneof TensorShapeProto shape",
+        8: "oneof TensorProto tensor",
+        9: "oneof string placeholder",
+        10: "oneof NameAttrList func",
+    },
+    "AttrValue.ListValue": {
+        2: "repeated bytes s",
+        3: "repeated int64 i",
+        4: "repeated float f",
+        5: "repeated bool b",
+        6: "repeated DataType type",
+        7: "repeated TensorShapeProto shape",
+        8: "repeated TensorProto tensor",
+        9: "repeated NameAttrList func",
+    },
+    "NameAttrList": {1: "string name", 2: "map string AttrValue attr"},
+    "NodeDef": {
+        1: "string name",
+        2: "string op",
+        3: "repeated string input",
+        4: "string device",
+        5: "map string AttrValue attr",
+        6: "NodeDef.ExperimentalDebugInfo experimental_debug_info",
+    },
+    "NodeDef.ExperimentalDebugInfo": {
+        1: "repeated string original_node_names",
+        2: "repeated string original_func_names",
+    },
+    "OpDef": {
+        1: "string name",
+        2: "repeated OpDef.ArgDef input_arg",
+        3: "repeated OpDef.ArgDef output_arg",
+        4: "repeated OpDef.AttrDef attr",
+        5: "string summary",
+        6: "string description",
+        17: "bool is_stateful",
+        20: "repeated string control_output",
+    },
+    "OpDef.ArgDef": {
+        1: "string name",
+        2: "string description",
+        3: "DataType type",
+        4: "string type_attr",
+        5: "string number_attr",
+        6: "string type_list_attr",
+        16: "bool is_ref",
+    },
+    "OpDef.AttrDef": {
+        1: "string name",
+        2: "string type",
+        3: "AttrValue default_value",
+        4: "string description",
+        5: "bool has_minimum",
+        6: "int64 minimum",
+        7: "AttrValue allowed_values",
+    },
+    "FunctionDef": {
+        1: "OpDef signature",
+        3: "repeated NodeDef node_def",
+        4: "map string string ret",
+        5: "map string AttrValue attr",
+        6: "map string string control_ret",
+        7: "map uint32 FunctionDef.ArgAttrs arg_attr",
+        8: "map uint32 uint32 resource_arg_unique_id",
+    },
+    "FunctionDef.ArgAttrs": {1: "map string AttrValue attr"},
+    "GradientDef": {1: "string function_name", 2: "string gradient_func"},
+    "RegisteredGradient": {1: "string gradient_func", 2: "string registered_op_type"},
+    "FunctionDefLibrary": {
+        1: "repeated FunctionDef function",
+        2: "repeated GradientDef gradient",
+        3: "repeated RegisteredGradient registered_gradients",
+    },
+    "VersionDef": {1: "int32 producer", 2: "int32 min_consumer", 3: "repeated int32 bad_consumers"},
+    "GraphDef": {
+        1: "repeated NodeDef node",
+        2: "FunctionDefLibrary library",
+        3: "int32 version",
+        4: "VersionDef versions",
+    },
+    "GPUOptions": {
+        1: "double per_process_gpu_memory_fraction",
+        4: "bool allow_growth",
+        5: "string visible_device_list",
+    },
+    "ConfigProto": {
+        1: "map string int32 device_count",
+        2: "int32 intra_op_parallelism_threads",
+        5: "int32 inter_op_parallelism_threads",
+        6: "GPUOptions gpu_options",
+        7: "bool allow_soft_placement",
+        8: "bool log_device_placement",
     },
 }
 
@@ -62,15 +163,28 @@ def _pool() -> Any:
     for name, fields in _MESSAGES.items():
         outer, _, own = name.rpartition(".")
         siblings = messages[outer].nested_type if outer else file.message_type
-        messages[name] = siblings.add(name=own, field=[_field(number, text) for number, text in fields.items()])
+        messages[name] = siblings.add(name=own)
+        for number, declaration in fields.items():
+            _add_field(messages[name], name, number, *declaration.split())
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return pool
 
 
-def _field(number: int, declaration: str) -> dict[str, Any]:
-    *repeated, kind, name = declaration.split()
-    field = {"name": name, "number": number, "label": "LABEL_REPEATED" if repeated else "LABEL_OPTIONAL"}
-    if kind in _MESSAGES or kind in _ENUMS:
-        return field | {"type": "TYPE_ENUM" if kind in _ENUMS else "TYPE_MESSAGE", "type_name": f".{_PACKAGE}.{kind}"}
-    return field | {"type": f"TYPE_{kind.upper()}"}
+def _add_field(message: Any, path: str, number: int, *declaration: str) -> None:
+    *modifiers, kind, name = declaration
+    is_repeated = "repeated" in modifiers or "map" in modifiers
+    field = message.field.add(name=name, number=number, label="LABEL_REPEATED" if is_repeated else "LABEL_OPTIONAL")
+    if "map" in modifiers:  # which is a list of pairs on the wire
+        entry = message.nested_type.add(name=f"{name.title().replace('_', '')}Entry", options={"map_entry": True})
+        _add_field(entry, path, 1, modifiers[1], "key")
+        _add_field(entry, path, 2, kind, "value")
+        kind = f"{path}.{entry.name}"
+    if "oneof" in modifiers:
+        field.oneof_index = 0
+        if not message.oneof_decl:
+            message.oneof_decl.add(name="value")
+    if kind[0].isupper():
+        field.type, field.type_name = "TYPE_ENUM" if kind in _ENUMS else "TYPE_MESSAGE", f".{_PACKAGE}.{kind}"
+    else:
+        field.type = f"TYPE_{kind.upper()}"

@@ -1,10 +1,6 @@
-"""`tf.name_scope` and `tf.control_dependencies`."""
+"""`tf.name_scope`."""
 
 from __future__ import annotations
-
-import contextlib
-from collections.abc import Iterable
-from typing import Any
 
 from tensorbrook.core.context import local
 
@@ -29,8 +25,11 @@ class name_scope:
     def __enter__(self) -> str:
         context = local.context
         self._outer.append(context.name_scope)
-        is_whole = not self._name or self._name.endswith("/")
-        context.name_scope = self._name if is_whole else f"{context.name_scope}{self._name}/"
+        if not self._name or self._name.endswith("/"):
+            context.name_scope = self._name
+        else:
+            whole = context.name_scope + self._name
+            context.name_scope = f"{whole if context.tracer is None else context.tracer.scope_name(whole)}/"
         return context.name_scope
 
     def __exit__(self, *exception: object) -> None:
@@ -40,11 +39,3 @@ class name_scope:
 def get_current_name_scope() -> str:
     """The prefix that the enclosing name scopes make, without its last "/"."""
     return local.context.name_scope.removesuffix("/")
-
-
-def control_dependencies(control_inputs: Iterable[Any] | None) -> contextlib.AbstractContextManager[None]:
-    """A context whose ops run after `control_inputs`. Effects always happen in program order, so that holds already."""
-    for control_input in control_inputs or ():
-        if callable(control_input):
-            control_input()
-    return contextlib.nullcontext()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
-import os
 import random
 import weakref
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from typing import Any
 from tensorbrook.core.context import Context, Tracer, local
 from tensorbrook.core.storage import Storage
 from tensorbrook.core.tensor import Tensor, wrap
-from tensorbrook.ops.random import new_stream, rewind
+from tensorbrook.ops.random import Stream, rewind
 
 _LIMIT = 2**31 - 1
 _DEFAULT_GLOBAL_SEED = 87654321  # for an op that has a seed when there is no global one
@@ -56,16 +55,21 @@ def stream_for(seed: Any, *kind: Any) -> Tensor:
     """The stream of a random op with this seed. Eager calls share one if they have the same seeds and `kind`."""
     scope = _scope(local.context)
     if scope.seed is None and seed is None:
-        return wrap(new_stream(int.from_bytes(os.urandom(8)), int.from_bytes(os.urandom(8))))
+        return wrap(Stream(0, 0))
     key = _DEFAULT_GLOBAL_SEED if scope.seed is None else scope.seed % _LIMIT
     sequence = (next(scope.op_seeds) if seed is None else operator.index(seed)) % _LIMIT
     if key == sequence == 0:
         sequence = _LIMIT
-    if scope is _eager and seed is not None:
+    return wrap(Stream(key, sequence)) if scope is _eager and seed is None else stream_of_seeds(key, sequence, *kind)
+
+
+def stream_of_seeds(key: int, sequence: int, *kind: Any) -> Tensor:
+    """The stream of a raw op whose `seed` and `seed2` these are."""
+    if key == sequence == 0:
+        return wrap(Stream(0, 0))
+    if local.context.tracer is None:
         return wrap(_eager_stream(key, sequence, kind))
-    stream = new_stream(key, sequence)
-    if scope is not _eager:
-        _traced_streams.add(stream)
+    _traced_streams.add(stream := Stream(key, sequence))
     return wrap(stream)
 
 
@@ -78,4 +82,4 @@ def skip_seed(seed: Any) -> None:
 
 @functools.lru_cache(_REMEMBERED)
 def _eager_stream(key: int, sequence: int, kind: tuple[Any, ...]) -> Storage:
-    return new_stream(key, sequence)
+    return Stream(key, sequence)

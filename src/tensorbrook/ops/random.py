@@ -7,6 +7,7 @@ variable that holds a `philox.State`. So compiled code advances it as it would a
 from __future__ import annotations
 
 import math
+import os
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,13 @@ _RESERVED = 256  # blocks set aside for each number that a stream gives
 _FULL_INTEGERS = dtypes.INDICES | {dtypes.uint32, dtypes.uint64}
 
 
-def new_stream(key: int, sequence: int) -> Storage:
-    """A stream at its start."""
-    return Storage(TensorType(dtypes.uint64, (3,)), np.array(State(0, sequence, key), np.uint64))
+class Stream(Storage):
+    """A stream at its start. As with TensorFlow's `seed` and `seed2`, two zeros ask for one that never repeats."""
+
+    def __init__(self, key: int, sequence: int) -> None:
+        self.seeds = key, sequence
+        key, sequence = (seed % 2**64 if any(self.seeds) else int.from_bytes(os.urandom(8)) for seed in self.seeds)
+        super().__init__(TensorType(dtypes.uint64, (3,)), np.array(State(0, sequence, key), np.uint64))
 
 
 def rewind(stream: Storage) -> None:

@@ -25,6 +25,8 @@ from tensorbrook.trace.known_values import SMALL, infer_values, partial_value
 class GraphBuilder:
     """A graph under construction. Symbolic tensors of `parent`, or of its ancestors, may be captured."""
 
+    tensor_class = SymbolicTensor
+
     def __init__(self, name: str, parent: GraphBuilder | None = None) -> None:
         self.name, self.parent = name, parent
         self.arguments: list[SymbolicTensor] = []
@@ -34,6 +36,8 @@ class GraphBuilder:
         self.variables: dict[int, Any] = {}
         self.created_variables: list[Any] = []
         self.location: Location | None = None  # overrides the stack, while another graph is replayed
+        self.variable_class: type[Any] | None = parent and parent.variable_class  # what `tf.Variable` makes instead
+        self.view: Any = None  # the `tf.Graph` through which users see this
         self._names: Counter[str] = Counter()
 
     @contextlib.contextmanager
@@ -140,6 +144,23 @@ class GraphBuilder:
         """Note that the traced code made a variable."""
         self.created_variables.append(variable)
 
+    def unique_name(self, name: str, claim: bool = True) -> str:
+        """`name`, with a number after it if it is taken."""
+        unique, number = name, self._names[name]
+        while self._names[unique]:
+            unique, number = f"{name}_{number}", number + 1
+        if claim:
+            self._names[name], self._names[unique] = number, 1
+        return unique
+
+    def scope_name(self, name: str) -> str:
+        """What a new name scope is called."""
+        return name
+
+    def inlined(self, first: int, outputs: list[Tensor]) -> list[Tensor]:
+        """What stands for the outputs of a graph whose nodes have been copied here, from position `first` on."""
+        return outputs
+
     def owns(self, tensor: Tensor) -> bool:
         """Whether `tensor` was made in this graph."""
         return isinstance(tensor, SymbolicTensor) and tensor.node.owner is self
@@ -163,17 +184,18 @@ class GraphBuilder:
         types: Sequence[TensorType],
         known: Sequence[NDArray | None] | None,
     ) -> Node:
-        name = context.local.context.name_scope + (name or op.name)
-        earlier, self._names[name] = self._names[name], self._names[name] + 1
-        node = Node(op, inputs, attrs, f"{name}_{earlier}" if earlier else name, self.location or user_location(), self)
-        node.outputs = tuple(SymbolicTensor(node, i, of, known[i] if known else None) for i, of in enumerate(types))
+        name = name or op.name  # One that ends in "/" is that of a scope, which has claimed it already.
+        name = name[:-1] if name.endswith("/") else self.unique_name(context.local.context.name_scope + name)
+        node = Node(op, inputs, attrs, name, self.location or user_location(), self)
+        node.outputs = tuple(self.tensor_class(node, i, of, known[i] if known else None) for i, of in enumerate(types))
         return node
 
 
 def _value_to_embed(tensor: Tensor) -> NDArray | None:
     """A captured value becomes a constant if it is small and no gradient can be asked of it."""
     if isinstance(tensor, SymbolicTensor):
-        return tensor.constant if tensor.uid is None else None
+        is_final = type(tensor) is SymbolicTensor or not tensor.dtype.is_floating  # `tf.gradients` may come later
+        return tensor.constant if tensor.uid is None and is_final else None
     assert isinstance(tensor, EagerTensor)
     embed = tensor.dtype not in dtypes.DIFFERENTIABLE and tensor.array.size <= SMALL
     return tensor.array if embed else None

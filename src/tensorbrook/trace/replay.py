@@ -16,6 +16,7 @@ def replay(graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
     values = {id(placeholder): x for placeholder, x in zip(graph.inputs, inputs, strict=True)}
     builder = current_builder()
     outer_location = builder.location if builder else None
+    first = len(builder.nodes) if builder else 0
     try:
         for node in graph.nodes:
             if builder:
@@ -28,4 +29,5 @@ def replay(graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
     finally:
         if builder:
             builder.location = outer_location
-    return [values[id(x)] for x in graph.outputs]
+    outputs = [values[id(x)] for x in graph.outputs]
+    return builder.inlined(first, outputs) if builder else outputs

@@ -91,6 +91,10 @@ class Variable(Operators):
     whatever `use_locking` says.
     """
 
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        tracer = local.context.tracer
+        return object.__new__((cls is Variable and tracer is not None and tracer.variable_class) or cls)
+
     def __init__(
         self,
         initial_value: Any = None,

@@ -1,8 +1,92 @@
-"""`tf.compat.v1`."""
+"""`tf.compat.v1`: graphs and sessions, and whatever else `tf` has."""
 
 from typing import TYPE_CHECKING
 
-from tensorbrook.api.version import VERSION as __version__  # noqa: F401
+from tensorbrook.api import math as _math
+from tensorbrook.api import random as _random
+from tensorbrook.api.version import VERSION
+from tensorbrook.graphs import scopes as _scopes
+from tensorbrook.graphs.defaults import add_to_collection as add_to_collection
+from tensorbrook.graphs.defaults import add_to_collections as add_to_collections
+from tensorbrook.graphs.defaults import disable_eager_execution as disable_eager_execution
+from tensorbrook.graphs.defaults import enable_eager_execution as enable_eager_execution
+from tensorbrook.graphs.defaults import executing_eagerly_outside_functions as executing_eagerly_outside_functions
+from tensorbrook.graphs.defaults import get_collection as get_collection
+from tensorbrook.graphs.defaults import get_collection_ref as get_collection_ref
+from tensorbrook.graphs.defaults import get_default_graph as get_default_graph
+from tensorbrook.graphs.defaults import placeholder as placeholder
+from tensorbrook.graphs.defaults import placeholder_with_default as placeholder_with_default
+from tensorbrook.graphs.defaults import reset_default_graph as reset_default_graph
+from tensorbrook.graphs.legacy import argmax as argmax
+from tensorbrook.graphs.legacy import argmin as argmin
+from tensorbrook.graphs.legacy import boolean_mask as boolean_mask
+from tensorbrook.graphs.legacy import div as div
+from tensorbrook.graphs.legacy import expand_dims as expand_dims
+from tensorbrook.graphs.legacy import gather as gather
+from tensorbrook.graphs.legacy import gradients as gradients
+from tensorbrook.graphs.legacy import norm as norm
+from tensorbrook.graphs.legacy import pad as pad
+from tensorbrook.graphs.legacy import random_normal_initializer as random_normal_initializer
+from tensorbrook.graphs.legacy import random_uniform_initializer as random_uniform_initializer
+from tensorbrook.graphs.legacy import reduce_all as reduce_all
+from tensorbrook.graphs.legacy import reduce_any as reduce_any
+from tensorbrook.graphs.legacy import reduce_logsumexp as reduce_logsumexp
+from tensorbrook.graphs.legacy import reduce_max as reduce_max
+from tensorbrook.graphs.legacy import reduce_mean as reduce_mean
+from tensorbrook.graphs.legacy import reduce_min as reduce_min
+from tensorbrook.graphs.legacy import reduce_prod as reduce_prod
+from tensorbrook.graphs.legacy import reduce_sum as reduce_sum
+from tensorbrook.graphs.legacy import shape as shape
+from tensorbrook.graphs.legacy import size as size
+from tensorbrook.graphs.legacy import squeeze as squeeze
+from tensorbrook.graphs.legacy import to_double as to_double
+from tensorbrook.graphs.legacy import to_float as to_float
+from tensorbrook.graphs.legacy import to_int32 as to_int32
+from tensorbrook.graphs.legacy import to_int64 as to_int64
+from tensorbrook.graphs.legacy import transpose as transpose
+from tensorbrook.graphs.legacy import truncated_normal_initializer as truncated_normal_initializer
+from tensorbrook.graphs.legacy import where as where
+from tensorbrook.graphs.scopes import AUTO_REUSE as AUTO_REUSE
+from tensorbrook.graphs.scopes import VariableScope as VariableScope
+from tensorbrook.graphs.scopes import assign as assign
+from tensorbrook.graphs.scopes import assign_add as assign_add
+from tensorbrook.graphs.scopes import assign_sub as assign_sub
+from tensorbrook.graphs.scopes import get_variable as get_variable
+from tensorbrook.graphs.scopes import get_variable_scope as get_variable_scope
+from tensorbrook.graphs.scopes import global_variables as global_variables
+from tensorbrook.graphs.scopes import global_variables_initializer as global_variables_initializer
+from tensorbrook.graphs.scopes import is_variable_initialized as is_variable_initialized
+from tensorbrook.graphs.scopes import local_variables as local_variables
+from tensorbrook.graphs.scopes import local_variables_initializer as local_variables_initializer
+from tensorbrook.graphs.scopes import trainable_variables as trainable_variables
+from tensorbrook.graphs.scopes import variable_scope as variable_scope
+from tensorbrook.graphs.scopes import variables_initializer as variables_initializer
+from tensorbrook.graphs.session import InteractiveSession as InteractiveSession
+from tensorbrook.graphs.session import Session as Session
+from tensorbrook.graphs.session import get_default_session as get_default_session
+from tensorbrook.graphs.variables import GraphKeys as GraphKeys
+from tensorbrook.graphs.wrapping import wrap_function as wrap_function
+from tensorbrook.lib import indexing as _indexing
 
 if TYPE_CHECKING:
-    from tensorbrook.api import *  # noqa: F403
+    from tensorbrook.api import *  # type: ignore[assignment]  # noqa: F403
+    from tensorbrook.api.compat.v1 import math as math
+    from tensorbrook.api.compat.v1 import nn as nn
+    from tensorbrook.api.compat.v1 import train as train
+    from tensorbrook.graphs.messages import AttrValue as AttrValue
+    from tensorbrook.graphs.messages import ConfigProto as ConfigProto
+    from tensorbrook.graphs.messages import GPUOptions as GPUOptions
+    from tensorbrook.graphs.messages import GraphDef as GraphDef
+    from tensorbrook.graphs.messages import NameAttrList as NameAttrList
+    from tensorbrook.graphs.messages import NodeDef as NodeDef
+
+__version__ = VERSION
+Variable = _scopes.VariableV1
+disable_v2_behavior, enable_v2_behavior = disable_eager_execution, enable_eager_execution
+initialize_all_variables = global_variables_initializer
+ceil, erf, is_finite, is_inf, is_nan = _math.ceil, _math.erf, _math.is_finite, _math.is_inf, _math.is_nan
+log, log1p, reciprocal, rsqrt = _math.log, _math.log1p, _math.reciprocal, _math.rsqrt
+floordiv, mod, squared_difference = _math.floordiv, _math.floormod, _math.squared_difference
+random_normal, random_shuffle, random_uniform = _random.normal, _random.shuffle, _random.uniform
+set_random_seed, truncated_normal = _random.set_seed, _random.truncated_normal
+where_v2 = _indexing.where

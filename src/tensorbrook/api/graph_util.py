@@ -1,0 +1,3 @@
+"""`tf.graph_util`."""
+
+from tensorbrook.graphs.importing import import_graph_def as import_graph_def

@@ -1,0 +1,1 @@
+"""Graphs as TensorFlow stores them: op definitions, attribute values, and GraphDef in and out."""

@@ -1,0 +1,145 @@
+"""TensorFlow's ops that are plain functions of ours.
+
+A function takes the op's inputs by position, and by keyword the attributes that it supports. If an op of the name is
+registered too, the function comes first, and leaves a call to that op by returning `NotImplemented`. Results
+beyond those that the op declares are dropped, so one function can serve several versions of an op.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from tensorbrook.control.ops import fake_param
+from tensorbrook.core import dtypes
+from tensorbrook.core.dtypes import DType
+from tensorbrook.core.op import REGISTRY
+from tensorbrook.core.shapes import Dims, TensorType
+from tensorbrook.core.tensor import Tensor
+from tensorbrook.lib import arrays, creation, indexing
+from tensorbrook.lib.einsum import einsum
+from tensorbrook.lib.math.casts import cast
+from tensorbrook.lib.math.norms import clip_by_value
+from tensorbrook.ops import lists, resources
+from tensorbrook.ops.families import conjugated
+from tensorbrook.ops.sessions import identity_n
+
+
+def _as(name: str) -> Callable[..., Any]:
+    return functools.partial(_apply, name)
+
+
+def _apply(name: str, *operands: Any, **attrs: Any) -> Tensor:
+    return REGISTRY[name](*operands, **attrs)
+
+
+def _identity(input: Tensor) -> Any:
+    return NotImplemented if input.dtype.is_numpy_compatible else identity_n.results([input])
+
+
+def _range(start: Tensor, limit: Tensor, delta: Tensor) -> Any:
+    return NotImplemented if start.dtype.is_integer else creation.range_(start, limit, delta)
+
+
+def _select(condition: Tensor, t: Tensor, e: Tensor) -> Tensor:
+    """A vector of conditions chooses whole rows."""
+    padding = creation.ones([arrays.rank(t) - arrays.rank(condition)], dtypes.int32)
+    return _apply("SelectV2", arrays.reshape(condition, arrays.concat([arrays.shape(condition), padding], 0)), t, e)
+
+
+def _resource_gather(resource: Tensor, indices: Tensor, *, batch_dims: int) -> Any:
+    if not batch_dims:
+        return NotImplemented
+    return _apply("GatherV2", resources.read_variable(resource), indices, batch_dims, batch_dims=batch_dims)
+
+
+def _batch_matmul(x: Tensor, y: Tensor, *, adj_x: bool, adj_y: bool) -> Tensor:
+    return _apply("BatchMatMulV2", x, y, adj_x=adj_x, adj_y=adj_y)
+
+
+def _fused_batch_norm(
+    x: Tensor,
+    scale: Tensor,
+    offset: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    *,
+    epsilon: float,
+    exponential_avg_factor: float,
+    data_format: str,
+    is_training: bool,
+) -> list[Tensor]:
+    channels = data_format.index("C")
+    axes = [axis for axis in range(len(data_format)) if axis != channels]
+    wide, spread = cast(x, scale.dtype), [-1 if axis == channels else 1 for axis in range(len(data_format))]
+    running = used = [mean, variance]
+    if is_training:
+        centre = _apply("Mean", wide, axes)
+        used = [centre, _apply("Mean", _apply("SquaredDifference", wide, arrays.reshape(centre, spread)), axes)]
+        count = cast(arrays.size(x) // arrays.size(scale), scale.dtype)
+        running = [centre, used[1] * count / _apply("Maximum", count - 1, 1)]
+        if exponential_avg_factor != 1:
+            running = [
+                old + (new - old) * exponential_avg_factor for old, new in zip((mean, variance), running, strict=True)
+            ]
+    factor = arrays.reshape(scale * _apply("Rsqrt", used[1] + epsilon), spread)
+    y = (wide - arrays.reshape(used[0], spread)) * factor + arrays.reshape(offset, spread)
+    return [cast(y, x.dtype), *running, *used, creation.zeros([], scale.dtype)]
+
+
+def _fake_param(*, dtype: DType, shape: Dims) -> Tensor:
+    return fake_param(type=TensorType(dtype, shape))
+
+
+def _push_back(input_handle: Tensor, tensor: Tensor) -> Tensor:
+    end = lists.tensor_list_length(input_handle)
+    return lists.tensor_list_set_item(input_handle, end, tensor, resize_if_index_out_of_bounds=True)
+
+
+def _pop_back(input_handle: Tensor, element_shape: Tensor, *, element_dtype: DType) -> list[Tensor]:
+    last = lists.tensor_list_length(input_handle) - 1
+    item = lists.tensor_list_get_item(input_handle, last, element_shape, element_dtype=element_dtype)
+    return [lists.tensor_list_resize(input_handle, last), item]
+
+
+def _empty_list(element_shape: Tensor, max_num_elements: Tensor, *, element_dtype: DType) -> Tensor:
+    return lists.tensor_list_reserve(element_shape, 0, element_dtype=element_dtype)
+
+
+COMPOSED: dict[str, Callable[..., Any]] = {
+    "Add": _as("AddV2"),
+    "BatchMatMul": _batch_matmul,
+    "BatchMatMulV3": _batch_matmul,
+    "BiasAddV1": _as("BiasAdd"),
+    "ClipByValue": clip_by_value,
+    "Concat": lambda axis, values: _apply("ConcatV2", values, axis),
+    "Div": lambda x, y: _apply("TruncateDiv" if x.dtype.is_integer else "RealDiv", x, y),
+    "Einsum": lambda inputs, *, equation: einsum(equation, *inputs),
+    "EmptyTensorList": _empty_list,
+    "FakeParam": _fake_param,
+    "FusedBatchNorm": _fused_batch_norm,
+    "FusedBatchNormV2": _fused_batch_norm,
+    "FusedBatchNormV3": _fused_batch_norm,
+    "Gather": indexing.gather,
+    "Identity": _identity,
+    "Inv": _as("Reciprocal"),
+    "L2Loss": lambda t: _apply("Sum", arrays.reshape(t * t, [-1]), 0) / 2,
+    "LinSpace": creation.linspace,
+    "Mod": _as("TruncateMod"),
+    "Pad": arrays.pad,
+    "Range": _range,
+    "ReciprocalGrad": lambda y, dy: -dy * conjugated(y * y),
+    "ResourceApplyGradientDescent": lambda var, alpha, delta: resources.assign_sub_variable.results(var, alpha * delta),
+    "ResourceGather": _resource_gather,
+    "Rint": _as("Round"),
+    "RsqrtGrad": lambda y, dy: dy * conjugated(y * y * y) / -2,
+    "Select": _select,
+    "ShapeN": lambda input, *, out_type: arrays.shape_n(input, out_type),
+    "Snapshot": _as("Identity"),
+    "SoftplusGrad": lambda gradients, features: gradients * _apply("Sigmoid", features),
+    "SqrtGrad": lambda y, dy: dy / conjugated(y) / 2,
+    "TensorListPopBack": _pop_back,
+    "TensorListPushBack": _push_back,
+    "VariableShape": lambda input, *, out_type: arrays.shape(resources.read_variable(input), out_type),
+}
