@@ -5,11 +5,15 @@ Gradient rules apply ordinary ops, so any other tape, and any graph being traced
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from tensorbrook.core import dtypes
 from tensorbrook.core.context import local
@@ -19,7 +23,7 @@ from tensorbrook.core.late import late
 from tensorbrook.core.location import user_location
 from tensorbrook.core.op import Gradient, Op, Source
 from tensorbrook.core.shapes import is_known
-from tensorbrook.core.tensor import EagerTensor, Tensor
+from tensorbrook.core.tensor import EagerTensor, Tensor, wrap
 from tensorbrook.ops.families import sum_to_shape
 
 Cotangent: TypeAlias = Tensor | IndexedSlices
@@ -27,6 +31,7 @@ Backward: TypeAlias = Callable[[list[Cotangent | None]], Sequence[Cotangent | No
 
 _OPERAND, _SHAPE, _RESULT, _ATTR = Source.OPERAND, Source.SHAPE, Source.RESULT, Source.ATTR  # enums are slow to look up
 _uids = itertools.count()
+_rehearsing = contextvars.ContextVar("rehearsing", default=False)
 
 
 def uid_of(tensor: Tensor) -> int:
@@ -77,38 +82,47 @@ class Tape:
 
     def variable_accessed(self, variable: Any) -> None:
         """Watch a trainable variable that is about to be read, unless told not to."""
-        if self.watch_variables:
+        if self.watch_variables and id(variable) not in self.variables:
             self.watch_variable(variable)
 
     def record(self, op: Op, inputs: Sequence[Any], attrs: Mapping[str, Any], outputs: Sequence[Tensor]) -> None:
         """Note that `op` ran."""
         tracked, signature = self.tracked, op.signature
-        uids = [getattr(x, "uid", None) for x in inputs]
+        uids = []
+        for x in inputs:  # quicker than a comprehension, over so few
+            uids.append(getattr(x, "uid", None))
         if tracked.isdisjoint(uids):
             return
         result: Any = outputs
         if signature.returns_list:
             if dtypes.DIFFERENTIABLE.isdisjoint([x.dtype for x in outputs]):
                 return
-        elif not outputs or (result := outputs[0]).dtype not in dtypes.DIFFERENTIABLE:
+        elif not outputs:
             return
+        elif not (type(result := outputs[0]) is EagerTensor and result.array.dtype.kind == "f"):
+            if result.dtype not in dtypes.DIFFERENTIABLE:
+                return
         operands, targets = (signature.group(inputs), signature.group(uids)) if signature.lists else (inputs, uids)
         paths: list[_Path] = []
         for position, target in enumerate(targets):
             if not tracked.isdisjoint(target) if type(target) is list else target in tracked:
                 gradient = op.gradients[position] if position in op.gradients else missing_gradient(op)
                 if gradient is not None:
-                    rule, arguments = saved_for(gradient, operands, attrs, result)
-                    shape = _saved_shape(operands[position]) if op.broadcasts and len(operands) > 1 else None
+                    rule, arguments = saved_for(gradient, operands, attrs, result) if gradient.needs else gradient
+                    shape = _narrower_shape(operands[position], result) if op.broadcasts and len(inputs) > 1 else None
                     paths.append((target, rule, arguments, shape))
         if not paths:
             return
-        if signature.returns_list:
+        if op.is_selective:
+            self._entries.append((self._watch_all(outputs), uids, paths, _as_given))
+        elif signature.returns_list:
             fill = functools.partial(_dense_or_zeros, [(_saved_shape(x), x.dtype) for x in outputs])
             self._entries.append((self._watch_all(outputs), uids, paths, fill))
         else:
-            tracked.add(produced := uid_of(result))
-            self._entries.append((produced, uids, paths, None if op.takes_slices else convert))
+            if result.uid is None:
+                result.uid = next(_uids)
+            tracked.add(result.uid)
+            self._entries.append((result.uid, uids, paths, None if op.takes_slices else convert))
 
     def record_function(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], backward: Backward) -> None:
         """Note that `outputs` came from `inputs`, with `backward` from the gradients of those to these."""
@@ -132,7 +146,7 @@ class Tape:
         totals = _Totals(wanted)
         for target, given in zip(targets, upstream, strict=True):
             if target.uid in relevant:
-                totals.add(target.uid, late.ones_like(target) if given is None else given)
+                totals.add(target.uid, _ones_like(target) if given is None else given)
         while entries:  # popping frees each saved tensor as soon as it has been used
             produced, _, paths, prepare = entries.pop()
             several = type(produced) is list
@@ -144,11 +158,17 @@ class Tape:
             for target, rule, arguments, shape in paths:
                 if type(target) is list:
                     if not relevant.isdisjoint(target):
-                        for uid, part in zip(target, rule(dy, *arguments), strict=True):
+                        asked = {"wanted": [uid in relevant for uid in target]} if prepare is _as_given else {}
+                        for uid, part in zip(target, rule(dy, *arguments, **asked) or [None] * len(target), strict=True):
                             if part is not None and uid in relevant:
                                 totals.add(uid, part)
                 elif target in relevant and (dx := rule(dy, *arguments)) is not None:
-                    totals.add(target, dx if shape is None else sum_to_shape(dx, _resolved(shape)))
+                    if shape is not None:
+                        dx = sum_to_shape(dx, _resolved(shape))
+                    if target in totals:
+                        totals.add(target, dx)
+                    else:
+                        totals[target] = dx
         return [totals.take(x.uid) for x in sources]
 
     def _entries_after(self, sources: set[int | None]) -> tuple[list[_Entry], set[int | None]]:
@@ -194,7 +214,8 @@ def add_cotangents(parts: Sequence[Cotangent]) -> Cotangent:
     """The sum of gradients for one tensor. It stays sparse if they all are."""
     sparse = [part for part in parts if type(part) is IndexedSlices]
     if len(sparse) < len(parts):
-        return functools.reduce(operator.add, map(convert, parts))
+        add = late.tensor_list_add if parts[0].dtype is dtypes.variant else operator.add
+        return functools.reduce(add, map(convert, parts))
     indices = [convert(part.indices) for part in sparse]
     if len({x.dtype for x in indices}) > 1:
         indices = [late.cast(x, DstT=dtypes.int64) for x in indices]
@@ -206,11 +227,23 @@ class MissingGradient(LookupError):
     """A derivative was needed of something that has none."""
 
 
+@contextlib.contextmanager
+def rehearsing() -> Iterator[None]:
+    """Pass over missing gradients, in a backward pass that is traced only to learn what a later one may need."""
+    token = _rehearsing.set(True)
+    try:
+        yield
+    finally:
+        _rehearsing.reset(token)
+
+
 def missing_gradient(op: Op) -> Gradient:
     """A rule that raises, and names the line that is now running."""
     location = _building_location() or user_location()
 
     def refuse(dy: Any) -> None:
+        if _rehearsing.get():
+            return
         raise MissingGradient(
             f"{op.name} has no gradient. Give it one with tf.custom_gradient or, if none is wanted, wrap its result in "
             f"tf.stop_gradient. It was used here:\n{location}"
@@ -251,12 +284,35 @@ def _with_shapes(rule: Callable[..., Any], dy: Any, *arguments: Any) -> Any:
     return rule(dy, *map(_resolved, arguments))
 
 
+def _as_given(upstream: Any) -> Any:
+    return upstream
+
+
+def _filled(shape: Any, number: int, dtype: dtypes.DType) -> Tensor:
+    if type(shape) is tuple and local.context.tracer is None:
+        array = np.empty(shape, dtype.numpy)
+        array.fill(number)
+        return wrap(array)
+    return late.fill(_resolved(shape), convert(number, dtype))
+
+
+def _ones_like(x: Tensor) -> Tensor:
+    return _filled(x.dims, 1, x.dtype) if type(x) is EagerTensor else late.ones_like(x)
+
+
 def _dense_or_zeros(types: Sequence[tuple[Any, dtypes.DType]], upstream: Sequence[Cotangent | None]) -> list[Any]:
     zeros = (
-        late.fill(_resolved(shape), convert(0, dtype)) if dy is None and dtype in dtypes.INEXACT else dy
+        _filled(shape, 0, dtype) if dy is None and dtype in dtypes.INEXACT else dy
         for dy, (shape, dtype) in zip(upstream, types, strict=True)
     )
     return [None if dy is None else convert(dy) for dy in zeros]
+
+
+def _narrower_shape(operand: Tensor, result: Tensor) -> Any:
+    """The operand's shape, unless it is sure not to have been broadcast."""
+    if type(operand) is EagerTensor and type(result) is EagerTensor:
+        return None if operand.array.shape == result.array.shape else operand.array.shape
+    return _saved_shape(operand)
 
 
 def _saved_shape(x: Any) -> Any:
@@ -264,6 +320,8 @@ def _saved_shape(x: Any) -> Any:
         return x.array.shape
     if type(x) is list:
         return list(map(_saved_shape, x))
+    if x.dtype is dtypes.variant:
+        return _ShapeOf(x) if x.type.length is None else x.type.length
     dims = x.dims if x.dtype is not dtypes.resource else x.type.element.dims
     if is_known(dims):
         return dims
@@ -273,4 +331,6 @@ def _saved_shape(x: Any) -> Any:
 def _resolved(saved: Any) -> Any:
     if type(saved) is list:
         return list(map(_resolved, saved))
-    return late.shape(saved.tensor) if type(saved) is _ShapeOf else saved
+    if type(saved) is not _ShapeOf:
+        return saved
+    return (late.tensor_list_length if saved.tensor.dtype is dtypes.variant else late.shape)(saved.tensor)

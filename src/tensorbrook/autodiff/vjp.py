@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tensorbrook.autodiff.tape import Cotangent, Tape
+from tensorbrook.autodiff.tape import Cotangent, Tape, rehearsing
 from tensorbrook.core import dtypes, nest
 from tensorbrook.core.context import recording_with
 from tensorbrook.core.graph import Graph
@@ -48,7 +48,8 @@ class Vjp:
         differentiated = 0
         while differentiated < len(self._outputs) and (higher_order or not differentiated):
             differentiated = len(self._outputs)
-            self._trace_backward([x.dtype in dtypes.DIFFERENTIABLE for x in self._outputs])
+            with rehearsing():
+                self._trace_backward([x.dtype in dtypes.DIFFERENTIABLE for x in self._outputs])
         self.forward = self._builder.finish(self._outputs)
         self.differentiable = [x.uid in self._tape.tracked for x in self._outputs]
 
@@ -62,8 +63,10 @@ class Vjp:
     def _trace_backward(self, given: Sequence[bool]) -> Backward:
         """Whatever this captures from the forward graph becomes an output of that, if it is not yet."""
         targets = [x for x, is_given in zip(self._outputs, given, strict=True) if is_given]
-        with GraphBuilder(f"gradient of {self._name}", self._builder).tracing() as builder:
-            upstream = [builder.argument(x.type, "upstream") for x in targets]
+        builder = GraphBuilder(f"gradient of {self._name}", self._builder)
+        # Loops and branches gain residuals now, which the tape has to see.
+        with self._builder.tracing(), recording_with((self._tape,)), builder.tracing():
+            upstream = [builder.argument(x.type._replace(blank=False), "upstream") for x in targets]
             gradients = self._tape.gradients(targets, upstream, self._inputs)
             graph = builder.finish([x for x in nest.flatten(gradients, expand_composites=True) if x is not None])
         used = {id(x) for node in graph.nodes for x in node.inputs} | set(map(id, graph.outputs))

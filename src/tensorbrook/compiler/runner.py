@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Protocol
 
-from tensorbrook.compiler import profile
+from tensorbrook.compiler import dense_lists, profile
 from tensorbrook.compiler.kernels import KernelProgram
 from tensorbrook.compiler.lower import NotLowered
 from tensorbrook.compiler.partition import Placement, partition
 from tensorbrook.compiler.pipeline import to_kernels
 from tensorbrook.compiler.report import Report, Step, line_of
 from tensorbrook.compiler.specialize import specialize
+from tensorbrook.control import ops
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.graph import Graph, Node
+from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import type_of
 from tensorbrook.ops.sources import const
 
@@ -72,10 +75,14 @@ class Policy:
 
 
 class Runner:
-    """A graph, with its compiled variants."""
+    """A graph, with its compiled variants.
 
-    def __init__(self, graph: Graph, backend: Backend, policy: Policy) -> None:
-        self.graph, self._backend, self._policy = graph, backend, policy
+    A graph that `is_step` of a loop on the host leaves the lists that it is given there. Native code would copy them.
+    """
+
+    def __init__(self, graph: Graph, backend: Backend, policy: Policy, *, is_step: bool = False) -> None:
+        self.graph, self._backend, self._policy, self._is_step = graph, backend, policy, is_step
+        self._lists = [i for i, x in enumerate(graph.inputs) if x.dtype is dtypes.variant]
         self._varying = [i for i, x in enumerate(graph.inputs) if not shapes.is_known(x.dims)]
         self._handles = [i for i, x in enumerate(graph.inputs) if x.dtype is dtypes.resource]
         self._variants: dict[Hashable, tuple[str, NativeCall | _Regions]] = {}
@@ -85,6 +92,8 @@ class Runner:
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         """The graph's outputs."""
         key: Hashable = tuple([arrays[i].shape for i in self._varying])
+        if self._lists:
+            key = key, *(self._type_of(arrays[i]) for i in self._lists)
         if len({arrays[i] for i in self._handles}) < len(self._handles):
             key = key, tuple(self._aliases(arrays))
         variant = self._variants.get(key) or self._compile(key, arrays)
@@ -96,6 +105,10 @@ class Runner:
             return self._executor(arrays)
         return outputs  # type: ignore[return-value]
 
+    def _type_of(self, array: Any) -> TensorType:
+        type = type_of(array)
+        return type._replace(length=None) if self._is_step else type
+
     def _aliases(self, arrays: Sequence[Any]) -> list[int]:
         first = {arrays[i]: i for i in reversed(self._handles)}
         return [first[array] if i in self._handles else i for i, array in enumerate(arrays)]
@@ -103,7 +116,7 @@ class Runner:
     def _compile(self, key: Hashable, arrays: Sequence[Any]) -> tuple[str, NativeCall | _Regions] | None:
         with compiling:
             if key not in self._variants and self._policy.admits((id(self), key)):
-                types = list(map(type_of, arrays))
+                types = list(map(self._type_of, arrays))
                 try:
                     graph = specialize(self.graph, types, self._aliases(arrays))
                 except (ValueError, TypeError):
@@ -116,9 +129,12 @@ class Runner:
 
     def _build(self, graph: Graph) -> NativeCall | _Regions:
         try:
-            return self._backend.build(graph, to_kernels(graph, self._backend.dtypes))
+            program = to_kernels(graph, self._backend.dtypes)
         except NotLowered as refusal:
-            return _Regions(graph, refusal.reasons, self._backend)
+            return _Regions(graph, refusal.reasons, self._backend, self._is_step)
+        if dense_lists.has_lists(graph):
+            return _WithLists(graph, self._backend.build(dense_lists.as_native_code_sees(graph), program))
+        return self._backend.build(graph, program)
 
     def reports(self) -> Iterator[Report]:
         """What runs where, for each variant."""
@@ -129,16 +145,35 @@ class Runner:
             yield Report("", (Step(False, f"{calls} before compiling, or with the compiler off"),))
 
 
+class _WithLists:
+    """Native code that takes or gives lists."""
+
+    def __init__(self, graph: Graph, native: NativeCall) -> None:
+        self._graph, self._native = graph, native
+
+    def __call__(self, arrays: Sequence[Any]) -> list[Any] | None:
+        outputs: list[Any] | None = dense_lists.call_with_lists(self._graph, self._native, arrays)
+        return outputs
+
+    def describe(self) -> Step:
+        return self._native.describe()
+
+
 class _Regions:
     """A specialised graph that takes several steps, some of them on the host."""
 
-    def __init__(self, graph: Graph, reasons: dict[Node, str], backend: Backend) -> None:
+    def __init__(self, graph: Graph, reasons: dict[Node, str], backend: Backend, is_step: bool) -> None:
         self._graph, self._reasons = graph, reasons
         self._constants = {id(x): x.known for x in graph.outputs if x.node.op is const}
-        self._regions = [
-            (region, profile.on_numpy(region) if placement is Placement.HOST else Runner(region, backend, Policy()))
-            for placement, region in partition(graph, reasons)
-        ]
+        self._regions: list[tuple[Graph, Callable[[Sequence[Any]], list[Any]]]] = []
+        for placement, region in partition(graph, reasons):
+            if placement is Placement.HOST:
+                self._regions.append((region, profile.on_numpy(region)))
+            else:
+                keeps_lists = is_step and placement is Placement.DEFERRED
+                self._regions.append((region, Runner(region, backend, Policy(), is_step=keeps_lists)))
+        for subgraph in (subgraph for node in reasons for subgraph in ops.subgraphs(node)):
+            ops.run_with(subgraph, functools.partial(Runner, backend=backend, policy=Policy(), is_step=True))
         last_use = {id(x): step for step, (region, _) in enumerate(self._regions) for x in region.inputs}
         self._dead: list[list[int]] = [[] for _ in self._regions]
         for tensor in last_use.keys() - set(map(id, graph.outputs)):
@@ -165,6 +200,4 @@ class _Regions:
 # One compilation at a time, and none under way when the process forks: LLVM's own locks would stay held in the child.
 compiling = threading.RLock()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=compiling.acquire, after_in_parent=compiling.release, after_in_child=compiling.release
-    )
+    os.register_at_fork(before=compiling.acquire, after_in_parent=compiling.release, after_in_child=compiling.release)

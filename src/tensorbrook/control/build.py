@@ -62,11 +62,11 @@ def trace(name: str, function: Flat, types: Sequence[TensorType] = ()) -> Closur
     return close(builder, outputs)
 
 
-def effects(graph: Graph) -> Iterator[Node]:
+def effects(*graphs: Graph) -> Iterator[Node]:
     """The nodes with effects, however deep in subgraphs."""
-    for node in graph.nodes:
+    for node in (node for graph in graphs for node in graph.nodes):
         if node.op in ops.CONTROL:
-            yield from (inner for subgraph in ops.subgraphs(node) for inner in effects(subgraph))
+            yield from effects(*ops.subgraphs(node))
         elif node.op.effect is not Effect.NONE:
             yield node
 
@@ -76,9 +76,21 @@ def used(graph: Graph) -> set[int]:
     return {id(x) for node in graph.nodes for x in node.inputs} | set(map(id, graph.outputs))
 
 
-def _input_like(x: Tensor) -> SymbolicTensor:
-    node = Node(placeholder, (), {"dtype": x.dtype, "shape": x.dims}, "unused", None, None)
-    node.outputs = (SymbolicTensor(node, 0, x.type),)
+def without_unused(closure: Closure) -> Closure:
+    """The closure, capturing only what it uses."""
+    (graph,), captured = _sharing_captures([closure])
+    return Closure(graph, captured)
+
+
+def input_like(x: Tensor) -> SymbolicTensor:
+    """A new input, of the type of `x`."""
+    return input_of_type(x.type)
+
+
+def input_of_type(type: TensorType) -> SymbolicTensor:
+    """A new input."""
+    node = Node(placeholder, (), {"dtype": type.dtype, "shape": type.dims}, "unused", None, None)
+    node.outputs = (SymbolicTensor(node, 0, type),)
     return node.outputs[0]
 
 
@@ -95,7 +107,7 @@ def _sharing_captures(closures: Sequence[Closure]) -> tuple[list[Graph], list[Te
     graphs = [
         replace(
             closure.graph,
-            inputs=(*closure.arguments, *(own[key] if key in own else _input_like(x) for key, x in shared.items())),
+            inputs=(*closure.arguments, *(own[key] if key in own else input_like(x) for key, x in shared.items())),
         )
         for closure, own in zip(closures, inputs, strict=True)
     ]
@@ -162,26 +174,33 @@ def _with_placeholders(graph: Graph, captured: list[Tensor]) -> Closure:
     """A copy of a graph in which each input is a placeholder, and no two stand for one captured tensor."""
     count = len(graph.inputs) - len(captured)
     outer = list({id(x): x for x in captured}.values())
-    inputs = [*map(_input_like, graph.inputs[:count]), *map(_input_like, outer)]
+    inputs = [*map(input_like, graph.inputs[:count]), *map(input_like, outer)]
     by_outer = dict(zip(map(id, outer), inputs[count:], strict=True))
-    new = dict(zip(map(id, graph.inputs), [*inputs[:count], *(by_outer[id(x)] for x in captured)], strict=True))
+    copy = copied(graph, [*inputs[:count], *(by_outer[id(x)] for x in captured)])
+    return Closure(replace(copy, inputs=tuple(inputs)), outer)
+
+
+def copied(graph: Graph, inputs: Sequence[SymbolicTensor] | None = None) -> Graph:
+    """The graph with nodes of its own, and optionally with other inputs."""
+    inputs = graph.inputs if inputs is None else inputs
+    new = dict(zip(map(id, graph.inputs), inputs, strict=True))
     nodes = []
     for node in graph.nodes:
         copy = replace(node, inputs=tuple(new[id(x)] for x in node.inputs))
-        copy.outputs = tuple(SymbolicTensor(copy, x.index, x.type, x.known) for x in node.outputs)
+        copy.outputs = tuple(SymbolicTensor(copy, at, x.type, x.known) for at, x in enumerate(node.outputs))
         new.update(zip(map(id, node.outputs), copy.outputs, strict=True))
         nodes.append(copy)
-    return Closure(Graph(graph.name, tuple(inputs), tuple(nodes), tuple(new[id(x)] for x in graph.outputs)), outer)
+    return Graph(graph.name, tuple(inputs), tuple(nodes), tuple(new[id(x)] for x in graph.outputs))
 
 
 def branch(selector: Tensor, closures: Sequence[Closure], name: str | None = None) -> list[Tensor]:
     """Add an If, for a bool `selector` and the branches for true and false; or else a Case."""
     graphs, captured = _sharing_captures(_reading_once(closures))
-    if selector.dtype is dtypes.bool_:
-        op = ops.if_ if _is_stateful(graphs) else ops.stateless_if
-        return list(op.results(selector, captured, then_branch=graphs[0], else_branch=graphs[1], name=name))
-    op = ops.case if _is_stateful(graphs) else ops.stateless_case
-    return list(op.results(selector, captured, branches=tuple(graphs), name=name))
+    stateful, stateless = (
+        (ops.if_, ops.stateless_if) if selector.dtype is dtypes.bool_ else (ops.case, ops.stateless_case)
+    )
+    op = stateful if _is_stateful(graphs) else stateless
+    return list(op.results(selector, captured, name=name, **ops.branch_attrs(selector, graphs)))
 
 
 def loop(cond: Closure, body: Closure, initial: Sequence[Tensor], name: str | None = None) -> list[Tensor]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
 
+from tensorbrook.autodiff.tangents import Tangent, Tangents, jvp_graph
 from tensorbrook.autodiff.tape import Cotangent, Tape
 from tensorbrook.autodiff.vjp import Vjp
-from tensorbrook.core.context import local
+from tensorbrook.core.context import Recorder, local, recording_with
 from tensorbrook.core.convert import convert
 from tensorbrook.core.dispatch import value_of
 from tensorbrook.core.graph import Graph
@@ -24,6 +26,7 @@ class Subroutine:
         self.graph, self._prepare = graph, prepare
         self.run = prepare(graph)
         self._vjps: dict[tuple[tuple[bool, ...], bool], Vjp] = {}
+        self._jvps: dict[Hashable, tuple[Graph, list[Tangent]]] = {}
         self._derived: dict[Graph, Subroutine] = {}
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -31,10 +34,14 @@ class Subroutine:
         context = local.context
         if context.tracer is not None:
             return replay(self.graph, inputs)
-        tapes = [tape for tape in context.recorders if isinstance(tape, Tape)]
-        if tapes and any(wanted := tuple(any(x.uid in tape.tracked for tape in tapes) for x in inputs)):
-            return self._call_on_tapes(inputs, wanted, tapes)
-        return self._call_plainly(inputs)
+        watching = [each for each in context.recorders if any(map(each.follows, inputs))]
+        if not watching:
+            return self._call_plainly(inputs)
+        if isinstance(watching[-1], Tangents):
+            return self._call_with_tangents(inputs, watching[-1])
+        # Tapes share one forward graph. An accumulator sees that of the tapes that were entered after it.
+        tapes = list(itertools.takewhile(lambda each: not isinstance(each, Tangents), reversed(watching)))
+        return self._call_on_tapes(inputs, tapes, tuple(watching[: -len(tapes)]))
 
     def family(self) -> list[Subroutine]:
         """This, and every forward and backward graph that has been derived from it."""
@@ -43,12 +50,29 @@ class Subroutine:
     def _call_plainly(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         return [wrap(array) for array in self.run([x.array if type(x) is EagerTensor else value_of(x) for x in inputs])]
 
-    def _call_on_tapes(self, inputs: Sequence[Tensor], wanted: tuple[bool, ...], tapes: list[Tape]) -> list[Tensor]:
-        key = wanted, len(tapes) > 1 or tapes[0].persistent
+    def _call_with_tangents(self, inputs: Sequence[Tensor], accumulator: Tangents) -> list[Tensor]:
+        tangents = list(map(accumulator.of, inputs))
+        key = tuple(t.type if isinstance(t, Tensor) else t and t.args for t in tangents)
+        if key not in self._jvps:
+            self._jvps[key] = jvp_graph(self.graph, tangents)
+        graph, found = self._jvps[key]
+        with accumulator.outside():
+            results = iter(self._subroutine(graph)([*inputs, *(t for t in tangents if isinstance(t, Tensor))]))
+        outputs = list(itertools.islice(results, len(found)))
+        for y, tangent in zip(outputs, found, strict=True):
+            accumulator.give(y, next(results) if isinstance(tangent, Tensor) else tangent)
+        return outputs
+
+    def _call_on_tapes(
+        self, inputs: Sequence[Tensor], tapes: Sequence[Recorder], earlier: tuple[Recorder, ...]
+    ) -> list[Tensor]:
+        wanted = tuple(any(tape.follows(x) for tape in tapes) for x in inputs)
+        key = wanted, len(tapes) > 1 or (isinstance(tapes[0], Tape) and tapes[0].persistent)
         if key not in self._vjps:
             self._vjps[key] = Vjp(self.graph, wanted, higher_order=key[1])
         vjp = self._vjps[key]
-        outputs = self._subroutine(vjp.forward)._call_plainly(inputs)
+        with recording_with(earlier):
+            outputs = self._subroutine(vjp.forward)(inputs)
         tensors = [*inputs, *outputs]
 
         def backward(upstream: list[Cotangent | None]) -> Any:

@@ -15,7 +15,7 @@ from tensorbrook.core.errors import DTypeError, OperandError
 from tensorbrook.core.graph import Graph, Node
 from tensorbrook.core.op import AnyArray, Effect, Indices, Mask, Op, op
 from tensorbrook.core.shapes import TensorType, join_types
-from tensorbrook.core.tensor import NDArray
+from tensorbrook.core.tensor import NDArray, Tensor
 from tensorbrook.core.tensor_list import TensorList
 from tensorbrook.ops.accumulation import updating_in_place
 from tensorbrook.ops.filling import zeros
@@ -81,6 +81,11 @@ def case_shape(branch_index: TensorType, input: list[TensorType], *, branches: S
         _check_inputs(branch, input)
     if len({tuple(x.dtype for x in branch.outputs) for branch in branches}) != 1:
         raise DTypeError("the branches must give results of the same dtypes")
+    return result_types(branches)
+
+
+def result_types(branches: Sequence[Graph]) -> list[TensorType]:
+    """What is known of each result, whichever branch is taken."""
     return [
         functools.reduce(join_types, [x.type for x in results if x.node.op is not fake_param] or [results[0].type])
         for results in zip(*(branch.outputs for branch in branches), strict=True)
@@ -135,6 +140,13 @@ CONTROL = BRANCHES | LOOPS
 def branches_of(attrs: Any) -> tuple[Graph, ...]:
     """The branches of an If or a Case. Those of an If are for true, then false."""
     return tuple(attrs["branches"]) if "branches" in attrs else (attrs["then_branch"], attrs["else_branch"])
+
+
+def branch_attrs(selector: Tensor, graphs: Sequence[Graph]) -> dict[str, Any]:
+    """The attributes of an If, for a bool `selector`; or else of a Case."""
+    if selector.dtype is dtypes.bool_:
+        return {"then_branch": graphs[0], "else_branch": graphs[1]}
+    return {"branches": tuple(graphs)}
 
 
 def subgraphs(node: Node) -> tuple[Graph, ...]:

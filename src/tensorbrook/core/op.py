@@ -82,6 +82,7 @@ class Op:
         self.moves_data = moves_data  # results only rearrange elements, so the kernel works on partly known values
         self.broadcasts = False  # gradients come in the result's shape, and are summed to each operand's
         self.takes_slices = False  # the gradient rule accepts IndexedSlices upstream
+        self.is_selective = False  # the gradient rule takes None for zeros, and `wanted`: a flag for each list item
         self.folds = True  # tracing may run the kernel when it knows every operand
         self.signature = Signature(kernel)
         self.infer: Callable[..., Any]
@@ -89,6 +90,7 @@ class Op:
         self.lower: Callable[..., Any] | None = None
         self.gradients: dict[int, Gradient | None] = {}  # by operand; None means that no gradient flows, on purpose
         self.linear: list[tuple[int, ...]] = []  # each group of operands in which, taken together, the op is linear
+        self.tangents: Callable[..., Any] | None = None  # from flat inputs, attributes and the inputs' tangents
         self.batch: Callable[..., Any] | None = None
         self.batches_statics = False  # the batching rule accepts static operands that differ from lane to lane
         self.checked: dict[Any, Any] = {}  # dispatch's memo of the shape rule
@@ -100,7 +102,7 @@ class Op:
 
     def __call__(self, *operands: Any, name: str | None = None, **attrs: Any) -> Tensor:
         """Apply an op that has one result."""
-        return self.results(*operands, name=name, **attrs)[0]
+        return dispatch.apply(self, dispatch.prepare(self, operands), self.signature.defaults | attrs, name)[0]
 
     def results(self, *operands: Any, name: str | None = None, **attrs: Any) -> Sequence[Tensor]:
         """Apply an op that has any number of results."""

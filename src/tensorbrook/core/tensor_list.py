@@ -25,6 +25,23 @@ def blank_type(dtype: DType, dims: Dims, length: Dim) -> TensorType:
     )
 
 
+def is_blank(type: TensorType) -> bool:
+    """Whether this is a list, or a list of lists, of which no shape is known since nothing has been written."""
+    return type.dtype is dtypes.variant and (type.blank or (type.element is not None and is_blank(type.element)))
+
+
+def dense_type(type: TensorType) -> TensorType | None:
+    """A tensor's or a list's type as one array, if that has a static shape. A blank list needs no elements."""
+    if type.dtype is not dtypes.variant:
+        return type if shapes.is_known(type.dims) else None
+    if type.element is None or type.length is None:
+        return None
+    if is_blank(type):
+        return TensorType(dtypes.int32, (0,))
+    item = dense_type(type.element)
+    return item and TensorType(item.dtype, (type.length, *(item.dims or ())))
+
+
 class TensorList(Opaque):
     """One version of a list. An item that was never written is None, and stands for zeros.
 

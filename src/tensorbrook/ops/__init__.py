@@ -12,12 +12,14 @@ from tensorbrook.ops import exponentials as exponentials
 from tensorbrook.ops import filling as filling
 from tensorbrook.ops import gathering as gathering
 from tensorbrook.ops import joining as joining
+from tensorbrook.ops import list_lowering as list_lowering
 from tensorbrook.ops import lists as lists
 from tensorbrook.ops import logic as logic
 from tensorbrook.ops import matmul as matmul
 from tensorbrook.ops import padding as padding
 from tensorbrook.ops import pooling as pooling
 from tensorbrook.ops import powers as powers
+from tensorbrook.ops import printing as printing
 from tensorbrook.ops import random as random
 from tensorbrook.ops import ranking as ranking
 from tensorbrook.ops import reductions as reductions
@@ -26,6 +28,7 @@ from tensorbrook.ops import rounding as rounding
 from tensorbrook.ops import scans as scans
 from tensorbrook.ops import scattering as scattering
 from tensorbrook.ops import searching as searching
+from tensorbrook.ops import sessions as sessions
 from tensorbrook.ops import shaping as shaping
 from tensorbrook.ops import slicing as slicing
 from tensorbrook.ops import sources as sources

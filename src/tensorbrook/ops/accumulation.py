@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 from tensorbrook import prim
 from tensorbrook.core import dtypes, shapes
-from tensorbrook.core.graph import Graph, Node
+from tensorbrook.core.context import local
+from tensorbrook.core.graph import Graph, Node, SymbolicTensor
 from tensorbrook.core.op import Array, Indices, Static, op
 from tensorbrook.core.shapes import Partial, TensorType
 from tensorbrook.core.tensor import Tensor
-from tensorbrook.ops import rows
+from tensorbrook.ops import lists, rows
+from tensorbrook.ops.arithmetic import add
 from tensorbrook.ops.batching import Lanes
-from tensorbrook.ops.scattering import batch_unsorted_segment_sum, unsorted_segment_sum_gradient
-from tensorbrook.ops.slicing import Masks, over_all_lanes, select_block, strided_slice, subscript
+from tensorbrook.ops.scattering import batch_unsorted_segment_sum, unsorted_segment_sum, unsorted_segment_sum_gradient
+from tensorbrook.ops.slicing import Masks, over_all_lanes, select_block, strided_slice, strided_slice_grad, subscript
 from tensorbrook.ops.statics import Vector
 from tensorbrook.prim import Value
 
@@ -83,6 +86,39 @@ def lower_add_to_rows(total: Value, segment_ids: Value, value: Value, *, in_plac
 @add_to_rows.gradient
 def total_gradient(dy: Tensor) -> Tensor:
     return dy
+
+
+def added(total: Tensor, part: Tensor) -> Tensor:
+    """The sum of two gradients. If `part` is zeros but for a slice, an item or some rows, only those are touched."""
+    node = part.node if isinstance(part, SymbolicTensor) and part.node.owner is local.context.tracer else None
+    if node is None or not _is_sparse(part):
+        return lists.tensor_list_add(total, part) if part.dtype is dtypes.variant else add(total, part)
+    if node.op in (add, lists.tensor_list_add):
+        return functools.reduce(added, node.inputs, total)
+    if node.op is lists.tensor_list_reserve:
+        return total
+    if node.op is lists.tensor_list_add_item:
+        return lists.tensor_list_add_item(added(total, node.inputs[0]), *node.inputs[1:])
+    if node.op is strided_slice_grad:
+        return add_to_slice(total, *node.inputs[1:], masks=Masks(**node.attrs))
+    return add_to_rows(total, node.inputs[1], node.inputs[0])
+
+
+def _is_sparse(x: Tensor) -> bool:
+    if not isinstance(x, SymbolicTensor):
+        return False
+    if x.node.op is add:
+        return all(y.dims == x.dims and _is_sparse(y) for y in x.node.inputs)
+    return x.node.op in _SPARSE
+
+
+_SPARSE = frozenset({
+    lists.tensor_list_add,
+    lists.tensor_list_add_item,
+    lists.tensor_list_reserve,
+    strided_slice_grad,
+    unsorted_segment_sum,
+})  # fmt: skip
 
 
 def updating_in_place(body: Graph) -> tuple[Graph, list[int]]:

@@ -1,7 +1,8 @@
 """Lists of tensors, which are the values of `variant` tensors.
 
-The gradient of a list is a list of the same length, with unwritten items for zeros. A gradient rule that asks for the
-shape of a list gets its length. An `element_shape` has -1 for what is not known, and gives the shape of unwritten items.
+The gradient of a list is a list, with unwritten items for zeros. It may be longer, and what is past the end then means
+nothing: a loop that appends need not keep its length at each step. A gradient rule that asks for the shape of a list
+gets its length. An `element_shape` has -1 for what is not known, and gives the shape of unwritten items.
 """
 
 from __future__ import annotations
@@ -159,8 +160,10 @@ def length_value(input_handle: TensorType) -> Dim:
 @op("TensorListResize")
 def tensor_list_resize(input_handle: AnyArray, size: Static) -> AnyArray:
     """The list, cut short or extended with unwritten items."""
-    changed = range(min(size, input_handle.length), max(size, input_handle.length))
-    return input_handle.changed(resize_shape(input_handle.type, size), dict.fromkeys(changed))
+    type, rows = resize_shape(input_handle.type, size), input_handle.as_rows()
+    if rows is not None:
+        return TensorList(type, base=rows[:size])
+    return input_handle.changed(type, dict.fromkeys(range(size, input_handle.length)))
 
 
 @tensor_list_resize.shape_rule
@@ -171,8 +174,8 @@ def resize_shape(input_handle: TensorType, size: Partial) -> TensorType:
 
 
 @tensor_list_resize.gradient
-def resize_gradient(dy: Tensor, input_handle_shape: Any) -> Tensor:
-    return tensor_list_resize(dy, input_handle_shape)
+def resize_gradient(dy: Tensor, input_handle_shape: Any, size: Any) -> Tensor:
+    return tensor_list_resize(tensor_list_resize(dy, size), input_handle_shape)
 
 
 @op("TensorListGetItem")
@@ -198,23 +201,33 @@ def get_item_gradient(dy: Tensor, input_handle_shape: Any, index: Tensor) -> Ten
 
 @op("TensorListSetItem")
 def tensor_list_set_item(
-    input_handle: AnyArray, index: Indices, item: AnyArray, *, resize_if_index_out_of_bounds: bool = False
+    input_handle: AnyArray,
+    index: Indices,
+    item: AnyArray,
+    *,
+    resize_if_index_out_of_bounds: bool = False,
+    spare: bool = False,
 ) -> AnyArray:
-    """The list with one item replaced."""
+    """The list with one item replaced. `spare` promises that neither its length nor an unwritten item is ever used."""
     return _written(input_handle, {_position(input_handle, index, grows=resize_if_index_out_of_bounds): item})
 
 
 @tensor_list_set_item.shape_rule
 def set_item_shape(
-    input_handle: TensorType, index: TensorType, item: TensorType, *, resize_if_index_out_of_bounds: bool = False
+    input_handle: TensorType,
+    index: TensorType,
+    item: TensorType,
+    *,
+    resize_if_index_out_of_bounds: bool = False,
+    spare: bool = False,
 ) -> TensorType:
     shapes.with_rank(index.dims, 0, "the index")
     return _holding(input_handle, item, None if resize_if_index_out_of_bounds else input_handle.length)
 
 
 @tensor_list_set_item.gradient
-def set_item_gradient(dy: Tensor, input_handle_shape: Any, index: Tensor) -> Tensor:
-    return tensor_list_clear_item(dy, index, input_handle_shape)
+def set_item_gradient(dy: Tensor, index: Tensor) -> Tensor:
+    return tensor_list_clear_item(dy, index)
 
 
 @tensor_list_set_item.gradient_for("item")
@@ -223,16 +236,16 @@ def set_item_gradient_item(dy: Tensor, index: Tensor, item_shape: Any, item_dtyp
 
 
 @op("TensorListClearItem")
-def tensor_list_clear_item(input_handle: AnyArray, index: Indices, size: Static) -> AnyArray:
-    """The list with an item unwritten, and then resized. It undoes a write, in the gradient of a list."""
-    changed = [int(index), *range(min(size, input_handle.length), max(size, input_handle.length))]
-    return input_handle.changed(resize_shape(input_handle.type, size), dict.fromkeys(changed))
+def tensor_list_clear_item(input_handle: AnyArray, index: Indices) -> AnyArray:
+    """The list with an item unwritten. It undoes a write, in the gradient of a list."""
+    return input_handle.changed(input_handle.type, {_position(input_handle, index): None})
 
 
 @tensor_list_clear_item.shape_rule
-def clear_item_shape(input_handle: TensorType, index: TensorType, size: Partial) -> TensorType:
+def clear_item_shape(input_handle: TensorType, index: TensorType) -> TensorType:
     shapes.with_rank(index.dims, 0, "the index")
-    return resize_shape(input_handle, size)
+    length_shape(input_handle)
+    return input_handle
 
 
 tensor_list_clear_item.gradient(set_item_gradient)
@@ -257,9 +270,7 @@ tensor_list_add_item.gradient_for("item")(set_item_gradient_item)
 
 @op("TensorListAdd")
 def tensor_list_add(a: AnyArray, b: AnyArray) -> AnyArray:
-    """The sum of two lists of one length, in time that grows with the fewer written items."""
-    if a.length != b.length:
-        raise OperandError(f"lists must have one length to be added, got {a.length} and {b.length}")
+    """The sum of two lists, as long as the longer, in time that grows with the fewer written items."""
     few, many = sorted((a, b), key=TensorList.cost)
     return many.changed(add_shape(a.type, b.type), {at: _sum(many[at], few[at]) for at in few.written()})
 
@@ -268,7 +279,7 @@ def tensor_list_add(a: AnyArray, b: AnyArray) -> AnyArray:
 def add_shape(a: TensorType, b: TensorType) -> TensorType:
     length_shape(a)
     length_shape(b)
-    return join_types(a, b)._replace(length=b.length if a.length is None else a.length)
+    return join_types(a, b)._replace(length=None if a.length is None or b.length is None else max(a.length, b.length))
 
 
 @tensor_list_add.gradient_for("a", "b")
@@ -291,7 +302,8 @@ def from_tensor_shape(tensor: TensorType, element_shape: Partial) -> TensorType:
 
 @tensor_list_from_tensor.gradient
 def from_tensor_gradient(dy: Tensor, tensor_shape: Vector, tensor_dtype: DType) -> Tensor:
-    return late.reshape(tensor_list_stack(dy, tensor_shape[1:], element_dtype=tensor_dtype), tensor_shape)
+    rows = tensor_list_stack(tensor_list_resize(dy, tensor_shape[0]), tensor_shape[1:], element_dtype=tensor_dtype)
+    return late.reshape(rows, tensor_shape)
 
 
 @op("TensorListStack")
@@ -352,11 +364,8 @@ def scatter_shape(input_handle: TensorType, tensor: TensorType, indices: TensorT
 
 
 @tensor_list_scatter.gradient
-def scatter_gradient(
-    dy: Tensor, input_handle_shape: Any, indices: Tensor, tensor_shape: Vector, tensor_dtype: DType
-) -> Tensor:
-    cleared = tensor_list_scatter(dy, late.fill(tensor_shape, np.zeros((), tensor_dtype.numpy)), indices, grows=False)
-    return tensor_list_resize(cleared, input_handle_shape)
+def scatter_gradient(dy: Tensor, indices: Tensor, tensor_shape: Vector, tensor_dtype: DType) -> Tensor:
+    return tensor_list_scatter(dy, late.fill(tensor_shape, np.zeros((), tensor_dtype.numpy)), indices, grows=False)
 
 
 @tensor_list_scatter.gradient_for("tensor")
@@ -418,4 +427,11 @@ def split_shape(tensor: TensorType, element_shape: Partial, lengths: TensorType)
 @tensor_list_split.gradient
 def split_gradient(dy: Tensor, tensor_shape: Vector, tensor_dtype: DType, lengths: Tensor) -> Tensor:
     rest = late.concat([[-1], late.cast(tensor_shape, DstT=dtypes.int32)[1:]], 0)
+    dy = tensor_list_resize(dy, late.size(lengths))
     return late.reshape(tensor_list_concat.results(dy, rest, lengths, element_dtype=tensor_dtype)[0], tensor_shape)
+
+
+tensor_list_set_item.linear_in("input_handle", "item")
+tensor_list_add_item.linear_in("input_handle", "item")
+tensor_list_clear_item.linear_in("input_handle")
+tensor_list_add.linear_in("a", "b")
