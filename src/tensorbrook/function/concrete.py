@@ -103,7 +103,7 @@ class ConcreteFunction:
 
     @property
     def is_closed(self) -> bool:
-        """Whether the trace outlives the function in which it was made, since it captures none of that one's tensors."""
+        """Whether the trace can outlive the function in which it was made, by capturing none of its tensors."""
         return all(isinstance(x, EagerTensor) for x in self.captured_inputs)
 
     def serves(self, arguments: Arguments) -> bool:

@@ -11,8 +11,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 from tensorbrook.core import nest
+from tensorbrook.core.composite import CompositeTensor
 from tensorbrook.core.context import local
-from tensorbrook.core.spec import TypeSpec
+from tensorbrook.core.convert import convert
+from tensorbrook.core.graph import SymbolicTensor
+from tensorbrook.core.spec import TypeSpec, spec_of
 from tensorbrook.function.arguments import Arguments, conformed
 from tensorbrook.function.concrete import ConcreteFunction
 from tensorbrook.function.explain import Explanation, explain
@@ -36,6 +39,17 @@ def functions_run_eagerly() -> bool:
 def inside_function() -> bool:
     """Whether a `tf.function` is being traced."""
     return local.context.tracer is not None
+
+
+def is_symbolic_tensor(tensor: Any) -> bool:
+    """Whether `tensor` is a node's result in a graph, and so has no value."""
+    return isinstance(tensor, SymbolicTensor)
+
+
+def type_spec_from_value(value: Any) -> TypeSpec:
+    """The `TypeSpec` that describes a tensor, a composite tensor, or what converts to a tensor."""
+    spec: TypeSpec = spec_of(value if isinstance(value, CompositeTensor) else convert(value))
+    return spec
 
 
 class Function:

@@ -63,8 +63,8 @@ def _definitions(text: str) -> dict[tuple[str, int], list[Definition]]:
             found[getattr(node, "name", "<lambda>"), first.lineno].append(Definition(node, scopes))
         body = node.body if isinstance(node, _Scope) else []
         inside = set(map(id, body if isinstance(body, list) else [body]))
-        for child in ast.iter_child_nodes(node):
-            pending.append((child, (*scopes, node) if isinstance(node, _Scope) and id(child) in inside else scopes))
+        deeper = (*scopes, node) if isinstance(node, _Scope) else scopes
+        pending.extend((child, deeper if id(child) in inside else scopes) for child in ast.iter_child_nodes(node))
     return dict(found)
 
 

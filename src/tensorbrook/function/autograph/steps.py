@@ -48,7 +48,7 @@ def steps_of(iterable: Any) -> Steps:
     if tensor.dims == ():
         raise ValueError(located("Cannot loop over a scalar tensor. To count up to it, loop over tf.range."))
     length = shaping.shape(tensor)[0]
-    rows = TensorArray(tensor.dtype, length).unstack(tensor)  # the gradient of `tensor[i]` would have every row
+    rows = TensorArray(tensor.dtype, 0).unstack(tensor)  # the gradient of `tensor[i]` would have every row
     return Counted(convert(0), length, convert(1), rows.read)
 
 
@@ -112,11 +112,11 @@ class _Either:
         return next(self._iterator())
 
 
-def zip_(*iterables: Any, **options: Any) -> Any:
+def zip_(*iterables: Any, strict: bool = False) -> Any:
     """`zip`, which can be staged if all of its arguments can."""
-    if options.get("strict") or not iterables or not all(map(can_stage, iterables)):
-        return zip(*iterables, **options)
-    return _Either(lambda: _Zipped([steps_of(x) for x in iterables]), lambda: zip(*iterables, **options))
+    if strict or not iterables or not all(map(can_stage, iterables)):
+        return zip(*iterables, strict=strict)
+    return _Either(lambda: _Zipped([steps_of(x) for x in iterables]), lambda: zip(*iterables, strict=False))
 
 
 def enumerate_(iterable: Any, start: Any = 0) -> Any:

@@ -1,0 +1,3 @@
+"""`tf.types`."""
+
+from tensorbrook.api.types import experimental as experimental

@@ -1,0 +1,6 @@
+"""`tf.types.experimental`: the classes of functions, for annotations and `isinstance`."""
+
+from tensorbrook.function.concrete import ConcreteFunction as ConcreteFunction
+from tensorbrook.function.function import Function
+
+GenericFunction = PolymorphicFunction = Function

@@ -1,0 +1,28 @@
+"""Ops that call Python, and those that print."""
+
+import os
+
+import numpy as np
+
+import tensorbrook as tf
+from ops.example import Draws, Example
+
+draw = Draws(31)
+
+
+def cubed(x, power):
+    return tf.py_function(lambda x, power: x ** tf.cast(power, x.dtype), [x, power], x.dtype)
+
+
+def printed(x):
+    tf.print("x is", {"x": x}, output_stream=f"file://{os.devnull}")
+    return x
+
+
+EXAMPLES = [
+    Example("py_function", cubed, draw.uniform(1, 2, 3), np.int32(3), expect=lambda x, power: x**3),
+    Example(
+        "numpy_function", lambda x: tf.numpy_function(np.sort, [x], x.dtype), draw.integers(0, 9, 4), expect=np.sort
+    ),
+    Example("print", printed, draw.integers(0, 9, 4), expect=lambda x: x),
+]
