@@ -5,6 +5,7 @@ from tensorbrook.lib.debugging import assert_all_finite as assert_all_finite
 from tensorbrook.lib.debugging import assert_equal as assert_equal
 from tensorbrook.lib.debugging import assert_greater as assert_greater
 from tensorbrook.lib.debugging import assert_greater_equal as assert_greater_equal
+from tensorbrook.lib.debugging import assert_integer as assert_integer
 from tensorbrook.lib.debugging import assert_less as assert_less
 from tensorbrook.lib.debugging import assert_less_equal as assert_less_equal
 from tensorbrook.lib.debugging import assert_near as assert_near
@@ -15,5 +16,10 @@ from tensorbrook.lib.debugging import assert_none_equal as assert_none_equal
 from tensorbrook.lib.debugging import assert_positive as assert_positive
 from tensorbrook.lib.debugging import assert_rank as assert_rank
 from tensorbrook.lib.debugging import assert_rank_at_least as assert_rank_at_least
+from tensorbrook.lib.debugging import assert_rank_in as assert_rank_in
+from tensorbrook.lib.debugging import assert_same_float_dtype as assert_same_float_dtype
+from tensorbrook.lib.debugging import assert_scalar as assert_scalar
+from tensorbrook.lib.debugging import assert_shapes as assert_shapes
 from tensorbrook.lib.debugging import assert_type as assert_type
 from tensorbrook.lib.debugging import check_numerics as check_numerics
+from tensorbrook.lib.debugging import is_numeric_tensor as is_numeric_tensor

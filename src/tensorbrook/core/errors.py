@@ -120,6 +120,10 @@ class OperatorNotAllowedInGraphError(TypeError):
     """Python needed the value of a tensor that has none while tracing."""
 
 
+class InaccessibleTensorError(ValueError):
+    """A tensor was used outside the branch or loop in which it was made."""
+
+
 class OperandError(Exception):
     """Raised by a shape rule or kernel, to say what the op wanted and what it got.
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from tensorbrook.core import shapes
 from tensorbrook.core.errors import OperatorNotAllowedInGraphError
-from tensorbrook.core.location import Location
+from tensorbrook.core.location import Location, user_location
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import NDArray, Tensor
 from tensorbrook.core.tensor_shape import TensorShape
@@ -67,10 +67,27 @@ class SymbolicTensor(Tensor):
         self._type = self._type._replace(dims=shapes.merge(self.dims, TensorShape(shape).as_dims))
 
     def _refuse(self, use: str) -> str:
-        return f"{self} has no value while its function is traced, so it cannot be {use}"
+        return f"{self} has no value while its function is traced, so it cannot be {use}\n{user_location() or ''}"
 
     def __bool__(self) -> NoReturn:
-        raise OperatorNotAllowedInGraphError(self._refuse("used as a Python bool. Choose with tf.where instead."))
+        fix = (
+            "Use tf.cond or tf.where, or an `if` or `while` that AutoGraph converts. It leaves generators, the filters "
+            "of comprehensions, libraries such as Keras, and functions whose source it cannot find."
+        )
+        raise OperatorNotAllowedInGraphError(self._refuse(f"used as a Python bool. {fix}"))
+
+    def __index__(self) -> NoReturn:
+        raise TypeError(self._refuse("used as a Python number. Use ops such as tf.gather, tf.range and tf.cast."))
+
+    def __iter__(self) -> Iterator[Tensor]:
+        if self.dims is None or self.dims[:1] == (None,):
+            raise OperatorNotAllowedInGraphError(self._refuse("unpacked. Use a `for` statement, or tf.map_fn."))
+        return super().__iter__()
+
+    def __format__(self, format_spec: str) -> str:
+        if format_spec:
+            raise TypeError(self._refuse("formatted. Show it with tf.print."))
+        return str(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
         raise NotImplementedError(self._refuse("passed to NumPy. Use TensorFlow's ops on it instead."))

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+import functools
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tensorbrook.core import dtypes, nest, shapes
@@ -28,6 +31,7 @@ class Arguments:
         self.leaves: list[Any] = []
         self.sources: list[Any] = []  # each leaf as it was given, which may be a NumPy array
         self.paths: list[nest.Path] = []  # where each leaf was, from the parameter's name on
+        self.objects: list[Any] = []  # the other arguments to which a trace refers weakly
         self._variables: dict[int, int] = {}
         self.structures = tuple([self._structure(value, (name,)) for name, value in values.items()])
         self.types = tuple(map(_type_of, self.leaves))
@@ -53,6 +57,8 @@ class Arguments:
                 self._variables[id(value.handle)] = len(self._variables)
                 self._add_leaf(value, value, path)
             return Variable, self._variables[id(value.handle)], value.trainable
+        if hasattr(type(value), "__tf_tracing_type__"):
+            return TraceType, value.__tf_tracing_type__(None)
         if _is_dense(value):
             self._add_leaf(value if isinstance(value, TensorSpec) else convert(value), value, path)
             return Tensor
@@ -66,7 +72,10 @@ class Arguments:
             static = value.__tf_flatten__()[0] if hasattr(value, "__tf_flatten__") else None
             items = tuple([(key, self._structure(item, (*path, key))) for key, item in nest.children(value)])
             return type(value), self._structure(static, path), items
-        return _PythonObject(value, path[0])
+        if is_weak(type(value)):
+            self.objects.append(value)
+            return WeakArgument(value)
+        return value if isinstance(value, WeakArgument) else _PythonObject(value, path[0])
 
     def _add_leaf(self, leaf: Any, source: Any, path: nest.Path) -> None:
         self.leaves.append(leaf)
@@ -87,6 +96,8 @@ def _rebuilt(value: Any, leaves: Iterator[Any], twins: dict[int, Any]) -> Any:
             if id(item.handle) not in twins:
                 twins[id(item.handle)] = next(leaves)
             return twins[id(item.handle)]
+        if hasattr(type(item), "__tf_tracing_type__"):
+            return item.__tf_tracing_type__(None).placeholder_value(None)
         return next(leaves) if _is_dense(item) else item
 
     return nest.map_structure(replace, value, expand_composites=True)
@@ -97,6 +108,37 @@ def _type_of(leaf: Any) -> TensorType:
         return TensorType(leaf.dtype, leaf.shape.as_dims)
     result: TensorType = (leaf.handle if isinstance(leaf, Variable) else leaf).type
     return result
+
+
+class TraceType(ABC):
+    """What an argument's `__tf_tracing_type__(context)` returns. Arguments with equal ones share a trace."""
+
+    @abstractmethod
+    def is_subtype_of(self, other: TraceType) -> bool:
+        """Whether a trace for `other` would serve this too."""
+
+    @abstractmethod
+    def most_specific_common_supertype(self, others: Sequence[TraceType]) -> TraceType | None:
+        """The narrowest type that covers this and `others`, if there is one."""
+
+    @abstractmethod
+    def placeholder_value(self, placeholder_context: Any) -> Any:
+        """What the Python function gets for the argument."""
+
+
+@functools.lru_cache(1024)
+def is_weak(kind: Any) -> bool:
+    """Whether instances, such as models, equal only themselves, so that a trace is of no use once its own has gone."""
+    return (kind.__eq__, kind.__hash__) == (object.__eq__, object.__hash__) and kind.__weakrefoffset__ != 0
+
+
+class WeakArgument(weakref.ref[Any]):
+    """An argument that a trace does not keep alive."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return repr(self())
 
 
 class _PythonObject:

@@ -10,6 +10,7 @@ from typing import Any
 
 from tensorbrook.control.call import Run, Subroutine
 from tensorbrook.core import errors, nest
+from tensorbrook.core.composite import CompositeTensor
 from tensorbrook.core.context import local
 from tensorbrook.core.convert import convert
 from tensorbrook.core.graph import Graph, SymbolicTensor
@@ -17,8 +18,9 @@ from tensorbrook.core.operators import Reference
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.spec import TensorSpec, TypeSpec, spec_of
 from tensorbrook.core.tensor import EagerTensor, Tensor
-from tensorbrook.function.arguments import Arguments, conformed, covers
+from tensorbrook.function.arguments import Arguments, WeakArgument, conformed, covers, is_weak
 from tensorbrook.function.shortcuts import Shortcuts
+from tensorbrook.function.signatures import function_type
 from tensorbrook.trace.builder import GraphBuilder, current_builder
 from tensorbrook.variables import Variable
 
@@ -158,15 +160,22 @@ class ConcreteFunction:
     @property
     def structured_input_signature(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The positional and keyword arguments that were traced, with specs in place of tensors."""
-        call = inspect.BoundArguments(self._signature, self.specs)  # type: ignore[arg-type]
+        specs = nest.map_structure(lambda x: x() if isinstance(x, WeakArgument) else x, self.specs)
+        call = inspect.BoundArguments(self._signature, specs)
         return call.args, call.kwargs
+
+    @property
+    def function_type(self) -> inspect.Signature:
+        """The Python function's signature, annotated with what was traced."""
+        return function_type(self._signature, self.specs, self.structured_outputs)
 
     def pretty_printed_signature(self, verbose: bool = True) -> str:
         """What the function takes, returns and captures."""
-        lines = [f"  {name} ({self._signature.parameters[name].kind.name}): {x!r}" for name, x in self.specs.items()]
-        results = nest.map_structure(spec_of, self.structured_outputs)
+        signature = self.function_type
+        lines = [f"  {x.name} ({x.kind.name}): {x.annotation}" for x in signature.parameters.values()]
+        results = signature.return_annotation
         captures = [f"  {x.type}" for x in self.captured_inputs] or ["  None"]
-        return "\n".join(["Input Parameters:", *lines, "Output Type:", f"  {results!r}", "Captures:", *captures])
+        return "\n".join(["Input Parameters:", *lines, "Output Type:", f"  {results}", "Captures:", *captures])
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the graph. An argument that was a Python value when traced may be left out, but not changed.
@@ -257,6 +266,8 @@ def _packed(structure: Any, flat: list[SymbolicTensor | None], outputs: list[Ten
 def _spec_of(value: Any) -> Any:
     if isinstance(value, SymbolicTensor):
         return TensorSpec(value.shape, value.dtype, value.node.name)
+    if is_weak(type(value)) and not isinstance(value, CompositeTensor) and not hasattr(value, "__tf_tracing_type__"):
+        return WeakArgument(value)
     return spec_of(value)
 
 

@@ -17,6 +17,7 @@ from tensorbrook.core.convert import convert
 from tensorbrook.core.graph import SymbolicTensor
 from tensorbrook.core.spec import TypeSpec, spec_of
 from tensorbrook.function.arguments import Arguments, conformed
+from tensorbrook.function.autograph.calls import check_features
 from tensorbrook.function.concrete import ConcreteFunction
 from tensorbrook.function.explain import Explanation, explain
 from tensorbrook.function.traces import Traces
@@ -208,13 +209,13 @@ def function(  # type: ignore[misc]
     """Make `func` run as a compiled graph. Every function is compiled, so `jit_compile` changes nothing."""
     unsupported = {
         "experimental_implements": experimental_implements,
-        "experimental_autograph_options": experimental_autograph_options,
         "experimental_attributes": experimental_attributes,
         "experimental_follow_type_hints": experimental_follow_type_hints,
     }
     for name, value in unsupported.items():
         if value:
             raise NotImplementedError(f"tf.function does not support `{name}`")
+    check_features(experimental_autograph_options)
 
     def decorate(python_function: Callable[..., Any]) -> Function:
         return Function(

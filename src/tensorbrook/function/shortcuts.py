@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -10,14 +11,16 @@ import numpy as np
 
 from tensorbrook.core.convert import convert
 from tensorbrook.core.tensor import EagerTensor, Tensor
-from tensorbrook.function.arguments import Arguments
+from tensorbrook.function.arguments import Arguments, is_weak
 from tensorbrook.variables import Variable
 
 Target = TypeVar("Target")
 
 _MOST = 4096
 _PLAIN = frozenset({bool, int, str, bytes, type(None)})
-_PROTOCOLS = frozenset({"__array__", "_type_spec", "__tf_flatten__", "__attrs_attrs__", "__getitem__"})
+_PROTOCOLS = frozenset(
+    {"__array__", "_type_spec", "__tf_flatten__", "__tf_tracing_type__", "__attrs_attrs__", "__getitem__"}
+)
 
 
 class _Unusual(Exception):
@@ -96,7 +99,7 @@ def _key(values: Iterable[Any], sources: list[Any]) -> tuple[Hashable, ...]:
         elif kind is float:
             key.append(("float", repr(value)))
         elif _is_opaque(kind):
-            key.append(("object", value))
+            key.append(("object", weakref.ref(value)))
         else:
             raise _Unusual
     return tuple(key)
@@ -105,4 +108,4 @@ def _key(values: Iterable[Any], sources: list[Any]) -> tuple[Hashable, ...]:
 @functools.lru_cache(1024)
 def _is_opaque(kind: Any) -> bool:
     """Whether instances, such as models, equal only themselves and hold nothing that a trace takes as an input."""
-    return (kind.__eq__, kind.__hash__) == (object.__eq__, object.__hash__) and _PROTOCOLS.isdisjoint(dir(kind))
+    return is_weak(kind) and _PROTOCOLS.isdisjoint(dir(kind))

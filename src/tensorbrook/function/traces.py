@@ -6,6 +6,7 @@ import functools
 import inspect
 import os
 import threading
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -51,7 +52,15 @@ class Traces:
                     self._by_structure.setdefault(arguments.structures, []).append(found)
                     self.made[found] = why_retraced(list(self.made), arguments)
                     self.shortcuts.clear()
+                    for argument in arguments.objects:
+                        weakref.finalize(argument, _forget, weakref.ref(self), arguments.structures).atexit = False
             return found
+
+    def forget(self, structures: Hashable) -> None:
+        """Drop the traces for an argument that no longer exists, and with them the variables that they captured."""
+        for trace in self._by_structure.pop(structures, ()):
+            del self.made[trace]
+        self.shortcuts.clear()
 
     def _trace(
         self,
@@ -77,6 +86,11 @@ class Traces:
                 "may make variables only once: make this one outside the function, or only if it does not exist yet."
             )
         return trace
+
+
+def _forget(traces: weakref.ref[Traces], structures: Hashable) -> None:
+    if (alive := traces()) is not None:
+        alive.forget(structures)
 
 
 def _relaxed(types: tuple[TensorType, ...], earlier: tuple[TensorType, ...]) -> tuple[TensorType, ...]:

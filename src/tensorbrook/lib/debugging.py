@@ -12,7 +12,7 @@ from tensorbrook.core.convert import convert, to_static
 from tensorbrook.core.graph import SymbolicTensor
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.products import convert_alike
-from tensorbrook.ops import checks, comparison, shaping
+from tensorbrook.ops import checks, comparison, reductions, shaping
 from tensorbrook.trace.editable import last_operation
 
 
@@ -132,6 +132,77 @@ def _require_rank(
     if not compare(len(x.dims), rank):
         raise ValueError(f"{message or ''} {wanted} {rank}, got shape {x.shape}".strip())
     return None
+
+
+def assert_rank_in(x: Any, ranks: Iterable[Any], message: Any = None, name: str | None = None) -> None:
+    """Raise unless `x` has one of these ranks: a `ValueError` if that is known at once."""
+    x, ranks = convert(x), [to_static(rank) for rank in ranks]
+    if x.dims is None or any(isinstance(rank, Tensor) for rank in ranks):
+        allowed = convert(ranks)
+        holds = reductions.any_(comparison.equal(shaping.rank(x), allowed), 0)
+        _require(holds, [message, "The tensor must have rank in", allowed, "but has shape", shaping.shape(x)], -1, name)
+    elif len(x.dims) not in ranks:
+        raise ValueError(f"{message or ''} The tensor must have rank in {ranks}, got shape {x.shape}".strip())
+
+
+def assert_scalar(tensor: Any, message: Any = None, name: str | None = None) -> None:
+    """Raise a `ValueError` unless `tensor` is known to be a scalar."""
+    if (tensor := convert(tensor)).dims != ():
+        raise ValueError(f"{message or ''} The tensor must be a scalar, got shape {tensor.shape}".strip())
+
+
+def assert_shapes(
+    shapes: Any, data: Any = None, summarize: int | None = None, message: Any = None, name: str | None = None
+) -> None:
+    """Raise unless each pair's tensor has its shape: a `ValueError` if that is known at once.
+
+    A size is a number, None or "." for any, or another symbol, which must stand for one size throughout. A first size of
+    `...` or "*" stands for any leading axes. A scalar also fits a shape of one axis, as size 1.
+    """
+    found: dict[Any, Any] = {}
+    for number, (value, shape) in enumerate(shapes.items() if isinstance(shapes, dict) else shapes):
+        x, symbols = convert(value), () if shape is None else tuple(shape)
+        is_open = shape is None or symbols[:1] in [(...,), ("*",)]
+        symbols = symbols[is_open:]
+        if ... in symbols or "*" in symbols:
+            raise ValueError(f"Only the first size may be `...` or '*', got {shape!r}")
+        problem = f"{message or ''} Tensor {number} must have shape {shape!r}.".strip()
+        if is_open:
+            assert_rank_at_least(x, len(symbols), problem, name)
+        elif len(symbols) > 1:
+            assert_rank(x, len(symbols), problem, name)
+        else:
+            assert_rank_in(x, [0, 1], problem, name)
+            x, symbols = shaping.reshape(x, (-1,)), symbols or (1,)
+        for axis, symbol in enumerate(symbols, -len(symbols)):
+            if symbol is None or symbol == ".":
+                continue
+            size = shaping.shape(x)[axis] if x.dims is None or x.dims[axis] is None else x.dims[axis]
+            wanted = int(symbol) if str(symbol).isdecimal() else found.setdefault(symbol, size)
+            if isinstance(size, Tensor) or isinstance(wanted, Tensor):
+                items = data or [problem, f"Axis {axis} must have size", wanted, "but has", size]
+                _require(comparison.equal(size, wanted), items, summarize, name)
+            elif size != wanted:
+                raise ValueError(f"{problem} Axis {axis} must have size {wanted}, but has {size}.")
+
+
+def assert_integer(x: Any, message: str | None = None, name: str | None = None) -> None:
+    """Raise a `TypeError` unless `x` has an integer dtype."""
+    if not (found := convert(x).dtype).is_integer:
+        raise TypeError(f"{message or ''} {name or 'The tensor'} must be an integer, got {found.name}".strip())
+
+
+def assert_same_float_dtype(tensors: Iterable[Any] | None = None, dtype: Any = None) -> dtypes.DType:
+    """The one float dtype of `tensors` and `dtype`, which is float32 if there are none."""
+    found = {dtypes.as_dtype(x) for x in [dtype, *(x.dtype for x in tensors or () if x is not None)] if x is not None}
+    if len(found) > 1 or not all(x.is_floating for x in found):
+        raise ValueError(f"The tensors must have one float dtype, got {sorted(x.name for x in found)}")
+    return found.pop() if found else dtypes.float32
+
+
+def is_numeric_tensor(tensor: Any) -> bool:
+    """Whether `tensor` is a tensor of numbers."""
+    return isinstance(tensor, Tensor) and tensor.dtype in dtypes.NUMBERS
 
 
 def assert_type(tensor: Any, tf_type: Any, message: str | None = None, name: str | None = None) -> None:

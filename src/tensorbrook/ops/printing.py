@@ -64,7 +64,8 @@ def print_(input: Array, *, output_stream: str = "stderr", end: str = "\n") -> N
     """Write a string to "stdout" or "stderr", or add it to the file at "file://PATH"."""
     text = input.item().decode(errors="backslashreplace") + end
     if output_stream.startswith(FILE):
-        with open(output_stream.removeprefix(FILE), "a", encoding="utf-8") as file:
+        path = output_stream.removeprefix(FILE)
+        with open(path, "a", encoding="utf-8") as file:  # noqa: PTH123 (pathlib is slow to import)
             file.write(text)
     else:
         print(text, end="", file=sys.stdout if output_stream == "stdout" else sys.stderr, flush=True)

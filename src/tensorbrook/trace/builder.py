@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorbrook.core import context, dispatch, dtypes
 from tensorbrook.core.convert import as_tuples, to_array
-from tensorbrook.core.errors import DTypeError, OperandError
+from tensorbrook.core.errors import DTypeError, InaccessibleTensorError, OperandError
 from tensorbrook.core.graph import Graph, Node, SymbolicTensor, live_nodes
 from tensorbrook.core.location import Location, user_location
 from tensorbrook.core.op import Op
@@ -98,7 +98,7 @@ class GraphBuilder:
             if tensor.node.owner is self:
                 return tensor
             if not self._descends_from(tensor.node.owner):
-                raise dispatch.out_of_scope(tensor)
+                raise self._cannot_reach(tensor)
         if id(tensor) not in self.captures:
             array = _value_to_embed(tensor)
             inner = self._placeholder(tensor.type, "capture") if array is None else self.constant(wrap(array))
@@ -164,6 +164,18 @@ class GraphBuilder:
     def owns(self, tensor: Tensor) -> bool:
         """Whether `tensor` was made in this graph."""
         return isinstance(tensor, SymbolicTensor) and tensor.node.owner is self
+
+    def _cannot_reach(self, tensor: SymbolicTensor) -> Exception:
+        owner, outermost = tensor.node.owner, self
+        while outermost.parent is not None:
+            outermost = outermost.parent
+        if not (isinstance(owner, GraphBuilder) and owner._descends_from(outermost)):
+            return dispatch.out_of_scope(tensor)
+        return InaccessibleTensorError(
+            f"{tensor!r} belongs to {owner.name}, and cannot be used outside it. Hand it out as a result or in a "
+            "variable of the function, or gather such tensors in a tf.TensorArray rather than a list. "
+            f"It was made here:\n{tensor.node.location}"
+        )
 
     def _descends_from(self, owner: object) -> bool:
         return self.parent is not None and (self.parent is owner or self.parent._descends_from(owner))

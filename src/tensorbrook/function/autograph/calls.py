@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import enum
 import functools
 import os
 import types
@@ -126,6 +127,25 @@ _HOOKS = CellType(
 )
 
 
+class Feature(enum.Enum):
+    """TensorFlow's optional conversions. Those for `assert`, `==` and the order of effects are always on."""
+
+    ALL = "ALL"
+    ASSERT_STATEMENTS = "ASSERT_STATEMENTS"
+    AUTO_CONTROL_DEPS = "AUTO_CONTROL_DEPS"
+    BUILTIN_FUNCTIONS = "BUILTIN_FUNCTIONS"
+    EQUALITY_OPERATORS = "EQUALITY_OPERATORS"
+    LISTS = "LISTS"
+    NAME_SCOPES = "NAME_SCOPES"
+
+
+def check_features(features: Any) -> None:
+    """Refuse the optional conversions that are not always on."""
+    for feature in [features] if isinstance(features, Feature) else features or ():
+        if feature not in (Feature.ASSERT_STATEMENTS, Feature.AUTO_CONTROL_DEPS, Feature.EQUALITY_OPERATORS):
+            raise NotImplementedError(f"AutoGraph does not support {feature}")
+
+
 def do_not_convert(func: Callable[..., Any] | None = None) -> Any:
     """Decorate a function so that AutoGraph leaves it, and whatever it calls, as it is."""
     if func is None:
@@ -157,8 +177,9 @@ def to_code(entity: Any, recursive: bool = True, experimental_optional_features:
 
 
 def _plain_function(entity: Any, recursive: bool, features: Any) -> FunctionType:
-    if not recursive or features:
-        raise NotImplementedError("`recursive=False` and `experimental_optional_features` are not supported")
+    if not recursive:
+        raise NotImplementedError("`recursive=False` is not supported. Mark what to leave with do_not_convert.")
+    check_features(features)
     entity = getattr(entity, "python_function", entity)
     function = getattr(entity, "__func__", entity)
     if not isinstance(function, FunctionType):
