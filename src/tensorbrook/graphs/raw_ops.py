@@ -23,7 +23,7 @@ from tensorbrook.trace.editable import last_operation
 
 def names() -> list[str]:
     """The ops that have a function. Those that take subgraphs are left to `tf.cond` and `tf.while_loop`."""
-    return sorted({*REGISTRY, *COMPOSED} - {op.name for op in CONTROL})
+    return sorted(filter(raw_calls.is_supported, {*REGISTRY, *COMPOSED} - {op.name for op in CONTROL}))
 
 
 @functools.cache

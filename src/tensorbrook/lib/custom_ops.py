@@ -10,12 +10,14 @@ import types
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, TypeAlias, get_args, get_origin
 
+import numpy as np
+
 from tensorbrook.core import dtypes, shapes, storage
-from tensorbrook.core.dtypes import DType
+from tensorbrook.core.errors import OperandError
 from tensorbrook.core.op import REGISTRY, Effect, Op
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.storage import Storage
-from tensorbrook.core.tensor import NDArray, Tensor
+from tensorbrook.core.tensor import NDArray, Tensor, type_of
 from tensorbrook.variables import Variable
 
 # The kinds of operand in `core.op`, in a form that can be told apart even once Python has evaluated the annotations.
@@ -40,6 +42,23 @@ class CustomOp(Op):
             del REGISTRY[name]
         super().__init__(name, declared, dtypes=frozenset(map(dtypes.as_dtype, allowed)), effect=effect, widens=widens)
         self.shape_rule(self._no_shape_rule)
+        self.kernel = self._checked(declared)
+
+    def _checked(self, kernel: Callable[..., Any]) -> Callable[..., Any]:
+        """Native code trusts the shape rule, so a kernel that disagrees with it must stop here."""
+
+        @functools.wraps(kernel)
+        def checked(*operands: Any, **attrs: Any) -> Any:
+            returned = kernel(*operands, **attrs)
+            kinds = zip(self.signature.operands, operands, strict=True)
+            described = [x if of.is_static else list(map(type_of, x)) if of.is_list else type_of(x) for of, x in kinds]
+            wanted = [x.dims for x in self.signature.as_results(self.infer(*described, **attrs))]
+            found = [np.shape(x) for x in self.signature.as_results(returned)]
+            if len(found) != len(wanted) or not all(map(shapes.compatible, found, wanted)):
+                raise OperandError(f"the kernel gave the shapes {found}, but the shape rule gives {wanted}")
+            return returned
+
+        return checked
 
     def __call__(self, *operands: Any, name: str | None = None, **attrs: Any) -> Any:
         """Apply the op. It returns what the kernel does: a tensor, a list of them, or None."""
@@ -112,6 +131,6 @@ def _broadcast_shape(*operands: TensorType, **attrs: Any) -> TensorType:
     return TensorType(operands[-1].dtype, functools.reduce(shapes.broadcast, (x.dims for x in operands)))
 
 
-def temporary(shape: Sequence[int], dtype: DType) -> NDArray:
+def temporary(shape: Sequence[int], dtype: Any) -> NDArray:
     """Uninitialised, aligned memory for a kernel to work in. It may return it as a result."""
     return storage.aligned_empty(tuple(shape), dtypes.as_dtype(dtype).numpy)

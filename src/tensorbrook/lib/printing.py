@@ -11,6 +11,7 @@ from tensorbrook.core import dtypes, nest
 from tensorbrook.core.convert import convert, is_tensor_like
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops import printing
+from tensorbrook.trace.editable import last_operation
 
 _MARK = "\0"  # where a tensor goes: no repr has one
 
@@ -29,7 +30,7 @@ def print_(
     sep: str = " ",
     end: str = "\n",
     name: str | None = None,
-) -> None:
+) -> Any:
     """Print tensors, nests of them and Python values. In a `tf.function` it does so on each call, in program order.
 
     `output_stream` is `sys.stderr` (the default), `sys.stdout` or "file://PATH". Each axis shows `summarize` items at
@@ -45,6 +46,7 @@ def print_(
         template = sep.join(x if isinstance(x, str) else _template(x, placeholder) for x in inputs)
         text = printing.string_format(tensors, template=template, placeholder=placeholder, summarize=summarize)
     printing.print_.results(text, output_stream=_stream_name(output_stream), end=end, name=name)
+    return last_operation()
 
 
 def _is_text(tensor: Tensor) -> bool:

@@ -15,12 +15,12 @@ from tensorbrook.control.ops import fake_param
 from tensorbrook.core import dtypes
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.op import REGISTRY
-from tensorbrook.core.shapes import Dims, TensorType
+from tensorbrook.core.shapes import Dims, Shape, TensorType
 from tensorbrook.core.tensor import Tensor
-from tensorbrook.lib import arrays, creation, indexing
+from tensorbrook.lib import arrays, creation, indexing, spatial
 from tensorbrook.lib.einsum import einsum
 from tensorbrook.lib.math.casts import cast
-from tensorbrook.lib.math.norms import clip_by_value
+from tensorbrook.lib.math.norms import clip_by_value, reduce_euclidean_norm
 from tensorbrook.ops import lists, resources
 from tensorbrook.ops.families import conjugated
 from tensorbrook.ops.sessions import identity_n
@@ -88,6 +88,27 @@ def _fused_batch_norm(
     return [cast(y, x.dtype), *running, *used, creation.zeros([], scale.dtype)]
 
 
+def _depthwise_conv2d(
+    input: Tensor,
+    filter: Tensor,
+    *,
+    strides: Shape,
+    padding: str,
+    explicit_paddings: Shape,
+    data_format: str,
+    dilations: Shape,
+) -> Tensor:
+    pairs = [list(explicit_paddings[at : at + 2]) for at in range(0, len(explicit_paddings), 2)]
+    rates = [dilations[data_format.index(axis)] for axis in "HW"]
+    return spatial.depthwise_conv2d(input, filter, strides, pairs or padding, data_format, rates)
+
+
+def _concat_offset(concat_dim: Tensor, shape: list[Tensor]) -> list[Tensor]:
+    rank = arrays.size(shape[0])
+    along = creation.one_hot(concat_dim % rank, rank, dtype=shape[0].dtype)
+    return arrays.unstack(_apply("Cumsum", arrays.stack(shape), 0, exclusive=True) * along, len(shape))
+
+
 def _fake_param(*, dtype: DType, shape: Dims) -> Tensor:
     return fake_param(type=TensorType(dtype, shape))
 
@@ -114,9 +135,12 @@ COMPOSED: dict[str, Callable[..., Any]] = {
     "BiasAddV1": _as("BiasAdd"),
     "ClipByValue": clip_by_value,
     "Concat": lambda axis, values: _apply("ConcatV2", values, axis),
+    "ConcatOffset": _concat_offset,
+    "DepthwiseConv2dNative": _depthwise_conv2d,
     "Div": lambda x, y: _apply("TruncateDiv" if x.dtype.is_integer else "RealDiv", x, y),
     "Einsum": lambda inputs, *, equation: einsum(equation, *inputs),
     "EmptyTensorList": _empty_list,
+    "EuclideanNorm": lambda input, axis, *, keep_dims: reduce_euclidean_norm(input, axis, keep_dims),
     "FakeParam": _fake_param,
     "FusedBatchNorm": _fused_batch_norm,
     "FusedBatchNormV2": _fused_batch_norm,

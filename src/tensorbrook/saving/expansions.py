@@ -1,4 +1,7 @@
-"""The ops and attributes that only we have, in terms of TensorFlow's. A rule takes what the op's kernel does."""
+"""The ops and attributes that only we have, in terms of TensorFlow's.
+
+A rule takes what the op's kernel does, and returns `NotImplemented` for a node that TensorFlow can run as it is.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +29,8 @@ def expanded(node: Node) -> Graph | None:
     with GraphBuilder(node.name).tracing() as builder:
         inputs = [builder.argument(x.type) for x in node.inputs]
         results = _RULES[node.op.name](*node.op.signature.group(inputs), **node.attrs)
+        if results is NotImplemented:
+            return None
         return builder.finish(identity_n.results(nest.flatten(results)) if node.outputs else [])
 
 
@@ -45,6 +50,18 @@ def _assert(condition: Tensor, data: list[Tensor], *, summarize: int, text: Sequ
     assert_.results(all_(arrays.reshape(condition, [-1]), 0), shown, summarize=summarize)
 
 
+def _cross_entropy(features: Tensor, labels: Tensor) -> Any:
+    """TensorFlow's ops take a matrix of features."""
+    if features.ndim == 2:
+        return NotImplemented
+    shape, is_sparse = arrays.shape(features), labels.dtype.is_integer
+    rows = [-1, shape[-1]]
+    labels = arrays.reshape(labels, [-1]) if is_sparse else arrays.reshape(arrays.broadcast_to(labels, shape), rows)
+    op = REGISTRY[f"{'Sparse' * is_sparse}SoftmaxCrossEntropyWithLogits"]
+    loss, backprop = op.results(arrays.reshape(features, rows), labels)
+    return arrays.reshape(loss, shape[:-1]), arrays.reshape(backprop, shape)
+
+
 def _add_item(input_handle: Tensor, index: Tensor, item: Tensor) -> Tensor:
     if item.dtype is dtypes.variant:
         raise NotImplementedError("The gradient of nested loops cannot be written as a GraphDef")
@@ -58,5 +75,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "After": lambda input, signal: input,
     "Assert": _assert,
     "CustomGradient": lambda inputs, *, override: inputs[: override.count],
+    "SoftmaxCrossEntropyWithLogits": _cross_entropy,
+    "SparseSoftmaxCrossEntropyWithLogits": _cross_entropy,
     "TensorListAddItem": _add_item,
 }

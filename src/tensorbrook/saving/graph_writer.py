@@ -21,6 +21,7 @@ from tensorbrook.saving.expansions import expanded
 from tensorbrook.trace.builder import GraphBuilder
 
 PRODUCER = 2474  # the version of GraphDef that TensorFlow 2.22 writes
+_OUR_HINTS = frozenset({"spare", "grows"})  # a promise to our compiler, and a check that TensorFlow never makes
 
 ControlInputs = Mapping[Node, Sequence[Node]]
 Streams = Mapping[int, Stream]  # by the id of the handle, which is written as the seeds of the ops that take it
@@ -158,7 +159,7 @@ class _NodeWriter:
         names += [f"^{self.node_names.get(earlier, earlier.name)}" for earlier in waits]
         proto = self._protos.add(name=name, op=definition.name, input=names)
         for key, value in (definition.defaults | attrs).items():
-            if key in definition.attrs and definition.attrs[key].kind != "object":
+            if key in definition.attrs and definition.attrs[key].kind != "object" and not callable(value):
                 attr_values.write(proto.attr[key], definition.attrs[key].kind, value)
             elif key not in node.op.signature.defaults or value != node.op.signature.defaults[key]:
                 raise NotImplementedError(f"A GraphDef cannot hold the attribute `{key}` of {name} ({node.op.name})")
@@ -167,7 +168,8 @@ class _NodeWriter:
 
     def _own_attrs(self, node: Node) -> dict[str, Any]:
         """The attributes that do not follow from dtypes, as TensorFlow has them."""
-        attrs, streams = dict(node.attrs), [self._streams.get(id(x)) for x in node.inputs]
+        attrs = {key: value for key, value in node.attrs.items() if key not in _OUR_HINTS}
+        streams = [self._streams.get(id(x)) for x in node.inputs]
         if op_defs.has_stream(node.op):
             if streams[0] is None:
                 raise NotImplementedError(f"The seeds of {node.name} are not known outside the graph that made it")

@@ -35,7 +35,7 @@ _HINTS = frozenset(
 
 def is_supported(name: str) -> bool:
     """Whether `call` can apply an op."""
-    return name in REGISTRY or name in COMPOSED
+    return (name in REGISTRY or name in COMPOSED) and "PyFunc" not in name  # whose token means nothing here
 
 
 def call(

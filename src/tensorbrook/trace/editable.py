@@ -6,8 +6,10 @@ import contextlib
 import heapq
 import itertools
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from types import FrameType
 from typing import Any, NamedTuple
 
 from tensorbrook.core import context, dtypes, shapes
@@ -24,16 +26,23 @@ _NAME = re.compile(r"[A-Za-z0-9.][\w.\\/>-]*", re.ASCII)
 
 
 class ComparedByIdentity:
-    """As in TensorFlow 1, whose tensors and variables are keys of `feed_dict`."""
+    """As in TensorFlow 1, whose tensors and variables are keys of `feed_dict`.
+
+    That holds for users' code only. Our functions and gradient rules mean the same by `==` in every context.
+    """
 
     def __eq__(self, other: object) -> Any:
-        return self is other
+        return super().__eq__(other) if _is_ours(sys._getframe(1)) else self is other
 
     def __ne__(self, other: object) -> Any:
-        return self is not other
+        return super().__ne__(other) if _is_ours(sys._getframe(1)) else self is not other
 
     def __hash__(self) -> int:
         return id(self)
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return bool(frame.f_globals.get("__name__", "").startswith("tensorbrook."))
 
 
 class GraphTensor(ComparedByIdentity, SymbolicTensor):
