@@ -6,7 +6,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-import tensorbrook
+from tensorbrook.api.version import VERSION
 from tensorbrook.cli.launch import run_module, run_script
 
 
@@ -27,7 +27,7 @@ def _split(words: list[str]) -> tuple[list[str], list[str]]:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tensorbrook", description="Run TensorFlow programs on tensorbrook.")
-    parser.add_argument("--version", action="version", version=f"tensorbrook {tensorbrook.__version__}")
+    parser.add_argument("--version", action="version", version=f"tensorbrook {VERSION}")
     commands = parser.add_subparsers(dest="command", required=True)
     run = commands.add_parser(
         "run",

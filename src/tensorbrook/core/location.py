@@ -8,7 +8,7 @@ import sys
 from types import FrameType
 from typing import NamedTuple
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep  # noqa: PTH120 (pathlib is slow to import)
 
 
 class Location(NamedTuple):
