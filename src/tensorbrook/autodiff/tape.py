@@ -25,6 +25,7 @@ from tensorbrook.core.op import Gradient, Op, Source
 from tensorbrook.core.shapes import is_known
 from tensorbrook.core.tensor import EagerTensor, Tensor, wrap
 from tensorbrook.ops.families import sum_to_shape
+from tensorbrook.ops.resources import read_variable
 
 Cotangent: TypeAlias = Tensor | IndexedSlices
 Backward: TypeAlias = Callable[[list[Cotangent | None]], Sequence[Cotangent | None]]
@@ -88,6 +89,11 @@ class Tape:
     def record(self, op: Op, inputs: Sequence[Any], attrs: Mapping[str, Any], outputs: Sequence[Tensor]) -> None:
         """Note that `op` ran."""
         tracked, signature = self.tracked, op.signature
+        if op is read_variable and inputs[0].uid in tracked:  # the commonest op, and the plainest
+            source, produced = inputs[0].uid, uid_of(outputs[0])
+            tracked.add(produced)
+            self._entries.append((produced, [source], [(source, _as_given, (), None)], None))
+            return
         uids = []
         for x in inputs:  # quicker than a comprehension, over so few
             uids.append(getattr(x, "uid", None))
@@ -152,14 +158,20 @@ class Tape:
             several = type(produced) is list
             if totals.keys().isdisjoint(produced) if several else produced not in totals:
                 continue
-            dy = list(map(totals.take, produced)) if several else totals.take(produced)
+            if several:
+                dy: Any = list(map(totals.take, produced))
+            else:
+                is_plain = type(totals[produced]) is EagerTensor and produced not in wanted
+                dy = totals.pop(produced) if is_plain else totals.take(produced)
             if prepare is not None and type(dy) is not EagerTensor:
                 dy = prepare(dy)
             for target, rule, arguments, shape in paths:
                 if type(target) is list:
                     if not relevant.isdisjoint(target):
                         asked = {"wanted": [uid in relevant for uid in target]} if prepare is _as_given else {}
-                        for uid, part in zip(target, rule(dy, *arguments, **asked) or [None] * len(target), strict=True):
+                        for uid, part in zip(
+                            target, rule(dy, *arguments, **asked) or [None] * len(target), strict=True
+                        ):
                             if part is not None and uid in relevant:
                                 totals.add(uid, part)
                 elif target in relevant and (dx := rule(dy, *arguments)) is not None:

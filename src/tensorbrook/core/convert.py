@@ -16,6 +16,7 @@ from tensorbrook.core.tensor import EagerTensor, NDArray, Tensor, wrap
 from tensorbrook.core.tensor_shape import Dimension, TensorShape
 
 _SCALARS = frozenset({bool, int, float, complex, str, bytes})
+_INT = frozenset({int})
 _INT32, _INT64 = range(-(1 << 31), 1 << 31), range(-(1 << 63), 1 << 63)
 
 # For each kind of value, the kinds of dtype that may be asked for.
@@ -209,6 +210,8 @@ def to_static(value: Any) -> Any:
     if type(value) is int:
         return value
     if isinstance(value, list | tuple):
+        if _INT.issuperset(map(type, value)):
+            return tuple(value)
         items = tuple([item if type(item) is int else to_static(item) for item in value])
         return items if first_tensor(items) is None else convert(value)
     if value is None:

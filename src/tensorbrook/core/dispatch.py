@@ -1,5 +1,8 @@
 """Applying an op: convert its operands, then run its kernel or add it to the graph, then tell the recorders."""
 
+# Every eager op passes through here, and plain loops and a bare `zip` are the quickest.
+# ruff: noqa: B905, PERF401
+
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
@@ -20,6 +23,7 @@ from tensorbrook.core.tensor import EagerTensor, Opaque, Tensor, type_of, wrap
 if TYPE_CHECKING:
     from tensorbrook.core.op import Op
 
+_NDARRAY = np.ndarray
 _CHECKED_LIMIT = 1024  # signatures remembered for each op
 _MAX_ELEMENTS = 1 << 59  # NumPy counts bytes in 63 bits
 
@@ -32,10 +36,12 @@ def prepare(op: Op, operands: Sequence[Any]) -> list[Any]:
     if op.signature.lists:
         operands = [x for operand, given in zip(declared, operands) for x in (given if operand.is_list else (given,))]
     inputs, shared = list(operands), None
-    kinds = op.signature.of_inputs(len(inputs))
+    kinds = op.signature.of_inputs(len(inputs)) if op.signature.lists else declared
     for position, x in enumerate(inputs):
         kind = kinds[position].kind
         if kind == "Static":
+            if type(x) is int:
+                continue
             try:
                 inputs[position] = to_static(x)
             except OperandError as error:
@@ -64,8 +70,11 @@ def apply(op: Op, inputs: list[Any], attrs: Mapping[str, Any], name: str | None 
     context = local.context
     outputs: Sequence[Tensor]
     if context.tracer is None:
-        arguments = [value_of(x) if isinstance(x, Tensor) else x for x in inputs]
-        outputs = [wrap(result) for result in evaluate(op, arguments, attrs)]
+        arguments = []
+        for x in inputs:  # here and below, loops are quicker than comprehensions over so few items
+            arguments.append(x.array if type(x) is EagerTensor else value_of(x) if isinstance(x, Tensor) else x)
+        results = evaluate(op, arguments, attrs)
+        outputs = [wrap(results[0])] if len(results) == 1 else list(map(wrap, results))
     else:
         outputs = context.tracer.add(op, inputs, attrs, name)
     for recorder in context.recorders:
@@ -94,7 +103,10 @@ def evaluate(op: Op, arguments: Sequence[Any], attrs: Mapping[str, Any], locatio
     The shape rule runs first, once for each signature. NumPy is more lenient than TensorFlow, so this is what makes
     eager, traced and compiled code refuse the same things.
     """
-    key = (*[(x.dtype, x.shape) if type(x) is np.ndarray else _key(x) for x in arguments], *attrs.items())
+    parts: list[Any] = [*attrs.items()]
+    for x in arguments:
+        parts.append((x.dtype, x.shape) if type(x) is _NDARRAY else x.type if isinstance(x, Opaque) else x)
+    key, signature = tuple(parts), op.signature
     try:
         checked = op.checked.get(key)
         if checked is None:
@@ -102,15 +114,14 @@ def evaluate(op: Op, arguments: Sequence[Any], attrs: Mapping[str, Any], locatio
         types, widen = checked
         if widen:
             arguments = [x.astype(np.float32) if _is_half(x) else x for x in arguments]
-        return quiet().run(_run_kernel, op, arguments, attrs, types)
+        returned = quiet().run(op.kernel, *(signature.group(arguments) if signature.lists else arguments), **attrs)
+        if type(returned) is _NDARRAY and len(types) == 1 and returned.dtype is types[0].dtype.numpy:
+            return [returned]
+        return quiet().run(_fitted, signature.as_results(returned), types)
     except OperandError as error:
         raise failure(op, error, location) from None
     except MemoryError as error:
         raise failure(op, error, location, errors.ResourceExhaustedError) from None
-
-
-def _key(argument: Any) -> Any:
-    return argument.type if isinstance(argument, Opaque) else argument
 
 
 def _is_half(argument: Any) -> bool:
@@ -126,9 +137,8 @@ def _check(op: Op, arguments: Sequence[Any], attrs: Mapping[str, Any], key: Any)
     return checked
 
 
-def _run_kernel(op: Op, arguments: Sequence[Any], attrs: Mapping[str, Any], types: Sequence[TensorType]) -> list[Any]:
+def _fitted(results: Sequence[Any], types: Sequence[TensorType]) -> list[Any]:
     """NumPy turns 0-d results into scalars and widens sums, so the shape rule has the last word on dtypes."""
-    results = op.signature.as_results(op.kernel(*op.signature.group(arguments), **attrs))
     return [x if isinstance(x, Opaque) else np.asarray(x, of.dtype.numpy) for x, of in zip(results, types, strict=True)]
 
 

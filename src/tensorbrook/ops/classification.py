@@ -120,7 +120,7 @@ def lower_softmax_cross_entropy(features: Value, labels: Value) -> list[Value]:
 def sparse_softmax_cross_entropy(features: Array, labels: Indices) -> list[Array]:
     """Each row's loss against the index of its class, and the gradient of that for the logits."""
     classes, flat = features.shape[-1], labels.reshape(-1)
-    if flat.size and not 0 <= flat.min() <= flat.max() < classes:
+    if flat.size and np.maximum.reduce(flat.astype(np.uint64)) >= classes:  # a negative label wraps round
         raise OperandError(f"labels must be in [0, {classes}), got {flat[(flat < 0) | (flat >= classes)][0]}")
     shifted, backprop, totals = _exponentials(features.reshape(flat.size, classes))
     labelled = np.arange(flat.size), flat
@@ -203,7 +203,7 @@ def _is_constant_zero(x: Tensor) -> bool:
     if x.uid is not None:
         return False
     if isinstance(x, EagerTensor):
-        return not x.array.any()
+        return not np.count_nonzero(x.array)
     assert isinstance(x, SymbolicTensor)
     value = x.node.inputs[1].constant if x.node.op.name == "Fill" else x.constant
     return value is not None and not value.any()

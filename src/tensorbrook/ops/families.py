@@ -79,7 +79,7 @@ def reduce(op: Op, x: Tensor, axis: Any, keep_dims: bool = False, name: str | No
     """Apply a reduction, by the eager shortcut where NumPy is as strict as the shape rule."""
     axis = tuple(axis) if type(axis) is list else axis
     is_plain = type(axis) is int or (type(axis) is tuple and _INT.issuperset(map(type, axis)))
-    if is_plain and x.dims and x.dtype in _UNWIDENED and x.dtype in op.dtypes:
+    if is_plain and x.dims and (dtype := x.dtype) in _UNWIDENED and dtype in op.dtypes:
         return fast.call(op, x, axis, keep_dims=keep_dims, name=name)
     return op(x, axis, keep_dims=keep_dims, name=name)
 
@@ -111,7 +111,11 @@ def sum_to_shape(gradient: Tensor, shape: Shape | Tensor) -> Tensor:
         return late.reshape(late.sum_(gradient, axes), shape)
     if dims == shape:
         return gradient
-    added = len(dims) - len(shape)
-    axes = tuple(at for at, dim in enumerate(dims) if at < added or dim != shape[at - added])
-    total = reduce(REGISTRY["Sum"], gradient, axes)
+    total = reduce(REGISTRY["Sum"], gradient, _repeated_axes(shape, dims))
     return total if total.dims == shape else late.reshape(total, shape)
+
+
+@functools.lru_cache(1024)
+def _repeated_axes(shape: Shape, wider: Shape) -> Shape:
+    added = len(wider) - len(shape)
+    return tuple(at for at, dim in enumerate(wider) if at < added or dim != shape[at - added])

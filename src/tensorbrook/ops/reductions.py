@@ -32,7 +32,7 @@ def _as_axes(axis: int | Shape) -> Shape:
 
 def _count(shape: Shape, axis: int | Shape) -> int:
     """How many elements go into each result."""
-    return math.prod([shape[at] for at in _as_axes(axis)])
+    return shape[axis] if isinstance(axis, int) else math.prod(map(shape.__getitem__, axis))
 
 
 def _lower(function: str, input: Value, axis: Static, *, keep_dims: bool) -> Value:
@@ -65,7 +65,7 @@ def sum_(input: Array, axis: Static, *, keep_dims: bool = False) -> Array:
         axes = reduced_axes(axis, input.ndim)
         total = _long_sum(input, axes)
         return np.expand_dims(total, axes) if keep_dims else total
-    return np.asarray(input.sum(axis, input.dtype, keepdims=keep_dims))
+    return np.asarray(np.add.reduce(input, axis, input.dtype, keepdims=keep_dims))
 
 
 def _long_sum(x: Array, axes: Shape) -> Array:

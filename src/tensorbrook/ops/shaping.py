@@ -311,7 +311,9 @@ def invert_permutation_shape(x: TensorType) -> TensorType:
 @op("BroadcastTo", moves_data=True)
 def broadcast_to(input: Array, shape: Static) -> Array:
     """`input` repeated along new leading axes and axes of length 1."""
-    return np.broadcast_to(input, shape)
+    if input.ndim or input.dtype.kind != "f" or type(shape) is not tuple:
+        return np.broadcast_to(input, shape)
+    return np.ndarray(shape, input.dtype, input.tobytes(), 0, (0,) * len(shape))  # the same view, made sooner
 
 
 @broadcast_to.shape_rule

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tensorbrook.core import dtypes, shapes, storage
+from tensorbrook.core import dtypes, fast, shapes, storage
 from tensorbrook.core.context import init_scope, local, quiet
 from tensorbrook.core.convert import convert
 from tensorbrook.core.dispatch import out_of_scope
@@ -384,6 +384,9 @@ class _Updated(Variable):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Updated, (self._variable,)
+
+
+fast.READABLE.update((Variable, _Updated))
 
 
 def _evaluated(initial_value: Any, dtype: DType | None) -> EagerTensor:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from tensorbrook.core import dtypes, fast
 from tensorbrook.core.convert import convert, first_tensor, is_tensor_like
 from tensorbrook.core.indexed_slices import IndexedSlices
@@ -32,7 +34,7 @@ def _true_divide(x: Any, y: Any, name: str | None = None) -> Tensor:
     return arithmetic.real_div(*_as_quotient_operands(x, y), name=name)
 
 
-truediv = fast.binary(arithmetic.real_div, _true_divide)
+truediv = fast.binary(arithmetic.real_div, _true_divide, kernel=np.divide)
 truediv.__doc__ = "x / y, element by element. Integers of up to 16 bits give float32, and wider ones float64."
 
 

@@ -1,24 +1,26 @@
-"""Elementwise functions that are exactly one op."""
+"""Elementwise functions that are exactly one op. The commonest name their NumPy function, which saves a call."""
 
 from __future__ import annotations
+
+import numpy as np
 
 from tensorbrook.core.fast import binary, unary
 from tensorbrook.ops import arithmetic, comparison, exponentials, logic, powers, rounding, special, trigonometry
 
-add = binary(arithmetic.add)
-subtract = binary(arithmetic.sub)
-multiply = binary(arithmetic.mul)
-realdiv = binary(arithmetic.real_div)
+add = binary(arithmetic.add, kernel=np.add)
+subtract = binary(arithmetic.sub, kernel=np.subtract)
+multiply = binary(arithmetic.mul, kernel=np.multiply)
+realdiv = binary(arithmetic.real_div, kernel=np.divide)
 multiply_no_nan = binary(arithmetic.mul_no_nan)
 xdivy = binary(arithmetic.xdivy)
-negative = unary(arithmetic.neg)
+negative = unary(arithmetic.neg, np.negative)
 reciprocal = unary(arithmetic.reciprocal)
 sign = unary(arithmetic.sign)
 
 pow_ = binary(powers.pow_)
 squared_difference = binary(powers.squared_difference)
 square = unary(powers.square)
-sqrt = unary(powers.sqrt)
+sqrt = unary(powers.sqrt, np.sqrt)
 rsqrt = unary(powers.rsqrt)
 
 floordiv = binary(rounding.floor_div)
@@ -31,11 +33,11 @@ rint = unary(rounding.round_)
 
 xlogy = binary(exponentials.xlogy)
 xlog1py = binary(exponentials.xlog1py)
-exp = unary(exponentials.exp)
+exp = unary(exponentials.exp, np.exp)
 expm1 = unary(exponentials.expm1)
-log = unary(exponentials.log)
+log = unary(exponentials.log, np.log)
 log1p = unary(exponentials.log1p)
-tanh = unary(exponentials.tanh)
+tanh = unary(exponentials.tanh, np.tanh)
 sigmoid = unary(exponentials.sigmoid)
 
 sin = unary(trigonometry.sin)
