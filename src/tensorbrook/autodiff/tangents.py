@@ -15,12 +15,16 @@ from tensorbrook.autodiff.tape import Backward, Cotangent, MissingGradient, Tape
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.context import local, recording_with
 from tensorbrook.core.convert import convert
+from tensorbrook.core.graph import Graph, SymbolicTensor
 from tensorbrook.core.indexed_slices import IndexedSlices
 from tensorbrook.core.late import late
 from tensorbrook.core.location import user_location
 from tensorbrook.core.op import Op
 from tensorbrook.core.tensor import EagerTensor, Tensor
 from tensorbrook.ops.families import shape_of
+from tensorbrook.ops.lists import blank_list, tensor_list_length
+from tensorbrook.trace.builder import GraphBuilder
+from tensorbrook.trace.replay import replay
 
 # A tangent that cannot be had is kept as its error, which is raised only if that tangent is asked for.
 Tangent: TypeAlias = Tensor | MissingGradient | None
@@ -65,6 +69,8 @@ class Tangents:
         moving = {at for at, t in zip(positions, tangents, strict=True) if t is not None}
 
         def derive(tangents: list[Tensor | None]) -> Sequence[Tensor | None]:
+            if op.tangents is not None and (found := op.tangents(inputs, attrs, tangents)) is not NotImplemented:
+                return [found[y.index if isinstance(y, SymbolicTensor) else at] for at, y in enumerate(outputs)]
             if moving <= {at for group in op.linear for at in group}:
                 return _linear(op, inputs, attrs, positions, tangents)
             if op.broadcasts and moving <= op.gradients.keys() and _is_diagonal(inputs, tangents, outputs[0]):
@@ -95,6 +101,33 @@ class Tangents:
             self.give(y, tangent)
 
 
+def push_forward(
+    graph: Graph, inputs: Sequence[Tensor], tangents: Sequence[Tangent]
+) -> tuple[list[Tensor], list[Tangent]]:
+    """The graph's outputs and their tangents, in the current context."""
+    recorder = Tangents()
+    for x, tangent in zip(inputs, tangents, strict=True):
+        recorder.give(x, tangent)
+    with recording_with((*local.context.recorders, recorder)):
+        outputs = replay(graph, inputs)
+    return outputs, list(map(recorder.of, outputs))
+
+
+def jvp_graph(graph: Graph, like: Sequence[Tangent]) -> tuple[Graph, list[Tangent]]:
+    """A graph that takes and gives tangents after its values, for inputs with tangents `like` these; and its tangents."""
+    with GraphBuilder(f"{graph.name}, with tangents").tracing() as builder:
+        inputs = [builder.argument(x.type, x.node.name) for x in graph.inputs]
+        tangents = [builder.argument(t.type, "tangent") if isinstance(t, Tensor) else t for t in like]
+        outputs, found = push_forward(graph, inputs, tangents)
+        return builder.finish([*outputs, *(t for t in found if isinstance(t, Tensor))]), found
+
+
+def zero_tangent(x: Tensor) -> Tensor:
+    """The tangent of a tensor or list that does not move."""
+    element = x.type.element
+    return late.zeros_like(x) if element is None else blank_list(element.dtype, tensor_list_length(x))
+
+
 def _linear(
     op: Op, inputs: Sequence[Any], attrs: Mapping[str, Any], positions: list[int], tangents: list[Tensor | None]
 ) -> list[Tensor]:
@@ -102,7 +135,7 @@ def _linear(
     for group in op.linear:
         chosen = list(zip(inputs, tangents, (at in group for at in positions), strict=True))
         if any(t is not None and in_group for _, t, in_group in chosen):
-            operands = [x if not in_group else late.zeros_like(x) if t is None else t for x, t, in_group in chosen]
+            operands = [x if not in_group else zero_tangent(x) if t is None else t for x, t, in_group in chosen]
             terms.append(op.apply(operands, attrs))
     return [convert(add_cotangents(parts)) for parts in zip(*terms, strict=True)]
 
@@ -133,12 +166,12 @@ def _transposed(
 ) -> Sequence[Tensor | None]:
     """J t is the gradient of (J' u) . t for u, whatever u is."""
     moving = {id(x): (x, t) for x, t in zip(inputs, tangents, strict=True) if t is not None}
-    results = [y for y in outputs if y.dtype in dtypes.INEXACT]
+    results = [y for y in outputs if (y.type.element or y).dtype in dtypes.INEXACT]
     first, second = Tape(), Tape()
     for x, _ in moving.values():
         first.watch(x)
     record(first)
-    probes = [late.ones_like(y) for y in results]
+    probes = [late.ones_like(y) if y.type.element is None else zero_tangent(y) for y in results]
     for probe in probes:
         second.watch(probe)
     targets, upstream = [], []
@@ -154,7 +187,7 @@ def _transposed(
 
 def _followed(gradient: Cotangent, tape: Tape) -> Tensor:
     values = convert(gradient.values if isinstance(gradient, IndexedSlices) else gradient)
-    if isinstance(values, EagerTensor) and not tape.follows(values) and values.array.any():
+    if type(values) is EagerTensor and not tape.follows(values) and values.array.any():
         raise MissingGradient(
             "Forward mode needs a custom gradient to be computed from its upstream gradient by differentiable ops, "
             f"and not with NumPy. It was used here:\n{user_location()}"
