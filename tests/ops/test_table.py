@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import tensorbrook as tf
+from tensorbrook.control.ops import subgraphs
 from tensorbrook.control.vectorize import over_lanes
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.op import REGISTRY, Effect
@@ -218,11 +219,18 @@ def test_vectorised_function_agrees_with_each_lane(example):
         assert_same(got, [np.stack(pair) for pair in zip(first, second, strict=True)], example.tolerance)
 
 
+def op_names(nodes):
+    for node in nodes:
+        yield node.op.name
+        for subgraph in subgraphs(node):
+            yield from op_names(subgraph.nodes)
+
+
 def test_every_op_has_an_example():
     reached = set()
     for _, example in TABLE:
         function = functools.partial(results_of, gradient_of(with_gradient(example)))
         builder, graph = trace(function if example.order == 2 else with_gradient(example), example, example.needs)
-        reached.update(node.op.name for node in [*builder.nodes, *(x.node for x in graph.inputs)])
+        reached.update(op_names([*builder.nodes, *(x.node for x in graph.inputs)]))
     ours = {name for name, op in REGISTRY.items() if op.kernel.__module__.startswith("tensorbrook.")}
     assert sorted(ours - reached) == []

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tensorbrook.autodiff.tangents import zero_tangent
 from tensorbrook.autodiff.tape import Cotangent, Tape, rehearsing
 from tensorbrook.core import dtypes, nest
 from tensorbrook.core.context import recording_with
-from tensorbrook.core.graph import Graph
+from tensorbrook.core.graph import Graph, copied
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.trace.builder import GraphBuilder
 from tensorbrook.trace.replay import replay
@@ -49,25 +50,35 @@ class Vjp:
         while differentiated < len(self._outputs) and (higher_order or not differentiated):
             differentiated = len(self._outputs)
             with rehearsing():
-                self._trace_backward([x.dtype in dtypes.DIFFERENTIABLE for x in self._outputs])
-        self.forward = self._builder.finish(self._outputs)
+                self._every = [x.dtype in dtypes.DIFFERENTIABLE for x in self._outputs]
+            self._trace_backward(self._every)
+        self.forward = copied(self._builder.finish(self._outputs))
         self.differentiable = [x.uid in self._tape.tracked for x in self._outputs]
 
     def backward(self, given: tuple[bool, ...]) -> Backward:
         """The backward graph for upstream gradients of just the `given` outputs of `forward`."""
         if given not in self._backwards:
             self._backwards[given] = self._trace_backward(given)
+            if len(self._outputs) > len(self.forward.outputs):  # some zeros take their shape from what was not kept
+                del self._outputs[len(self.forward.outputs) :]
+                self._backwards[given] = self._trace_backward(given, self._every)
             assert len(self._outputs) == len(self.forward.outputs), "the forward graph lacks a residual"
         return self._backwards[given]
 
-    def _trace_backward(self, given: Sequence[bool]) -> Backward:
-        """Whatever this captures from the forward graph becomes an output of that, if it is not yet."""
+    def _trace_backward(self, given: Sequence[bool], zeroed: Sequence[bool] = ()) -> Backward:
+        """Whatever this captures from the forward graph becomes an output of that, if it is not yet.
+
+        A `zeroed` output that is not `given` has zeros for its gradient.
+        """
         targets = [x for x, is_given in zip(self._outputs, given, strict=True) if is_given]
         builder = GraphBuilder(f"gradient of {self._name}", self._builder)
         # Loops and branches gain residuals now, which the tape has to see.
         with self._builder.tracing(), recording_with((self._tape,)), builder.tracing():
             upstream = [builder.argument(x.type._replace(blank=False), "upstream") for x in targets]
-            gradients = self._tape.gradients(targets, upstream, self._inputs)
+            rest = [
+                x for x, is_zeroed, is_given in zip(self._outputs, zeroed, given, strict=False) if is_zeroed > is_given
+            ]
+            gradients = self._tape.gradients([*targets, *rest], [*upstream, *map(zero_tangent, rest)], self._inputs)
             graph = builder.finish([x for x in nest.flatten(gradients, expand_composites=True) if x is not None])
         used = {id(x) for node in graph.nodes for x in node.inputs} | set(map(id, graph.outputs))
         captured = [(x, inner) for x in builder.captured if id(inner := builder.capture(x)) in used]

@@ -67,7 +67,9 @@ def _read(input: Value, begin: Bounds, end: Bounds, strides: Bounds, **masks: in
 def _updated(function: str, base: Value, block: _Block | None, value: Value) -> Any:
     if block is None:
         return NotImplemented
-    is_whole = [isinstance(kept, range) and kept == range(size) for kept, size in zip(block.taken, base.shape)]
+    is_whole = [
+        isinstance(kept, range) and kept == range(size) for kept, size in zip(block.taken, base.shape, strict=True)
+    ]
     depth = max((axis + 1 for axis, whole in enumerate(is_whole) if not whole), default=0)
     outer, inner, taken = base.shape[:depth], base.shape[depth:], block.taken[:depth]
     if not base.size:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tensorbrook.compiler.trips import Progression, Trips
 from tensorbrook.control import build
 from tensorbrook.control.build import Closure
+from tensorbrook.control.sums import terms_of, uses_in
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.convert import convert
 from tensorbrook.core.graph import Graph, Node, SymbolicTensor, live_nodes
@@ -23,7 +24,7 @@ from tensorbrook.ops.shaping import reshape
 from tensorbrook.trace.builder import current_builder
 from tensorbrook.trace.replay import replay
 
-# Bytes set aside for steps that a loop may never take. A user's list is cleared at each call; a spare one is not touched.
+# Bytes set aside for steps that may never be taken. A user's list is cleared at each call; a spare one is not touched.
 _MOST_CLEARED, _MOST_SPARE = 16 << 20, 256 << 20
 
 
@@ -50,8 +51,7 @@ class Loop(NamedTuple):
 
     def uses(self) -> Counter[int]:
         """How many times each tensor of the condition and the body is read or returned, by its id."""
-        graphs = self.cond.graph, self.body.graph
-        return Counter(id(x) for each in graphs for xs in (*(n.inputs for n in each.nodes), each.outputs) for x in xs)
+        return uses_in(self.cond.graph, self.body.graph)
 
     def run(self) -> list[Tensor]:
         """Add the loop, and give its final state. If its steps are counted, so are its counters."""
@@ -143,7 +143,7 @@ def _growths(loop: Loop) -> Iterator[_Growth]:
 
 
 class _Product(NamedTuple):
-    """A term `a' b` of a sum over the steps. `sources` has, for an operand that is item `index` of a list, that list."""
+    """A term `a' b` of a sum over the steps. An operand that is item `index` of a list has that in `sources`."""
 
     at: int
     term: SymbolicTensor
@@ -158,7 +158,7 @@ def with_products_after(loop: Loop) -> list[Tensor]:
     """
     trips, uses, count = loop.trips, loop.uses(), len(loop.initial)
     steps = trips.most if trips.exact and trips.most else 0
-    terms = {at: _terms(y, uses) for at, y in enumerate(loop.body.graph.outputs) if steps > 1}
+    terms = {at: terms_of(y, uses) for at, y in enumerate(loop.body.graph.outputs) if steps > 1}
     products = [
         product
         for at, before in enumerate(loop.body.arguments)
@@ -168,7 +168,9 @@ def with_products_after(loop: Loop) -> list[Tensor]:
     ]
     if not products:
         return loop.run()
-    kept = [(each, x) for each in products for x, of in zip(each.term.node.inputs, each.sources) if of is None]
+    kept = [
+        (each, x) for each in products for x, of in zip(each.term.node.inputs, each.sources, strict=True) if of is None
+    ]
     deferred = [each.term for each in products]
     sums = [
         [x for x in terms[at] if not _has(deferred, x)] if any(each.at == at for each in products) else [y]
@@ -193,12 +195,6 @@ def with_products_after(loop: Loop) -> list[Tensor]:
 
 def _has(tensors: Sequence[Tensor], x: Tensor) -> bool:
     return any(x is y for y in tensors)
-
-
-def _terms(total: SymbolicTensor, uses: Counter[int]) -> list[SymbolicTensor]:
-    if total.node.op is add and uses[id(total)] == 1 and all(x.dims == total.dims for x in total.node.inputs):
-        return [term for x in total.node.inputs for term in _terms(x, uses)]
-    return [total]
 
 
 def _product(loop: Loop, trips: Trips, at: int, term: SymbolicTensor) -> _Product | None:

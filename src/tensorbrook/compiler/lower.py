@@ -152,7 +152,9 @@ class _Lowering:
             with _holding(cells, state[count:]):
                 return self.call(graph, [*state[:count], *arguments[count:]], like) + _contents(cells, state[count:])
 
-        initial = [_widened(x, was.type, y.type) for x, was, y in zip(arguments, node.inputs, node.outputs)]
+        initial = [
+            _widened(x, was.type, y.type) for x, was, y in zip(arguments, node.inputs, node.outputs, strict=False)
+        ]
         for at, y in enumerate(body.outputs):
             if y.node.op is lists.tensor_list_set_item and y.node.attrs["spare"] and initial[at].is_free:
                 initial[at] = (
@@ -174,7 +176,9 @@ class _Lowering:
         def call(graph: Graph, kept: list[Cell]) -> list[Value]:
             with _holding(cells, before):
                 results = self.call(graph, inputs, node.outputs)
-                changed.update(cell for cell, x, old in zip(cells, _contents(cells, before), before) if x is not old)
+                changed.update(
+                    cell for cell, x, old in zip(cells, _contents(cells, before), before, strict=True) if x is not old
+                )
                 return results + [cell.value for cell in kept]
 
         for graph in graphs if cells else ():  # a first look, so that variables which no branch changes are not copied

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tensorbrook.control import build, ops
-from tensorbrook.core.graph import Graph, Node
+from tensorbrook.core.graph import Graph, Node, copied
 
 
 def prune(graph: Graph) -> Graph:
@@ -24,7 +24,7 @@ def _pruned(graph: Graph, kept: Collection[int]) -> Graph:
             narrow = _narrowed_loop if node.op in ops.LOOPS else _narrowed_branches if node.op in ops.BRANCHES else None
             nodes.append(narrow(node, live) if narrow else node)
             needed.update(map(id, nodes[-1].inputs))
-    return build.copied(replace(graph, nodes=tuple(reversed(nodes)), outputs=outputs))
+    return copied(replace(graph, nodes=tuple(reversed(nodes)), outputs=outputs))
 
 
 def _narrowed_loop(node: Node, live: set[int]) -> Node:

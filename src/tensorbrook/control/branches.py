@@ -116,7 +116,7 @@ def case(
 ) -> Any:
     """The result of the first function whose predicate holds, or else that of `default`.
 
-    With `exclusive`, it is an error for several to hold. Unless `strict`, a result of one item is taken out of its list.
+    With `exclusive`, it is an error for several to hold. Unless `strict`, a list of one result is unwrapped.
     """
     if not isinstance(pred_fn_pairs, list | tuple):
         raise TypeError(f"`pred_fn_pairs` must be a list or tuple, got {type(pred_fn_pairs).__name__}")

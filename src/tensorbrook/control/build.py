@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from tensorbrook.control import ops
 from tensorbrook.core import dtypes
 from tensorbrook.core.context import local
-from tensorbrook.core.graph import Graph, Node, SymbolicTensor
+from tensorbrook.core.graph import Graph, Node, SymbolicTensor, copied
 from tensorbrook.core.op import Effect
 from tensorbrook.core.shapes import TensorType, join_types
 from tensorbrook.core.tensor import EagerTensor, Tensor
@@ -178,19 +178,6 @@ def _with_placeholders(graph: Graph, captured: list[Tensor]) -> Closure:
     by_outer = dict(zip(map(id, outer), inputs[count:], strict=True))
     copy = copied(graph, [*inputs[:count], *(by_outer[id(x)] for x in captured)])
     return Closure(replace(copy, inputs=tuple(inputs)), outer)
-
-
-def copied(graph: Graph, inputs: Sequence[SymbolicTensor] | None = None) -> Graph:
-    """The graph with nodes of its own, and optionally with other inputs."""
-    inputs = graph.inputs if inputs is None else inputs
-    new = dict(zip(map(id, graph.inputs), inputs, strict=True))
-    nodes = []
-    for node in graph.nodes:
-        copy = replace(node, inputs=tuple(new[id(x)] for x in node.inputs))
-        copy.outputs = tuple(SymbolicTensor(copy, at, x.type, x.known) for at, x in enumerate(node.outputs))
-        new.update(zip(map(id, node.outputs), copy.outputs, strict=True))
-        nodes.append(copy)
-    return Graph(graph.name, tuple(inputs), tuple(nodes), tuple(new[id(x)] for x in graph.outputs))
 
 
 def branch(selector: Tensor, closures: Sequence[Closure], name: str | None = None) -> list[Tensor]:

@@ -20,7 +20,7 @@ Run: TypeAlias = Callable[[Sequence[Any]], list[Any]]
 
 
 class Subroutine:
-    """A graph that can be called on tensors. `prepare` gives the means of running it, and its derivatives, on arrays."""
+    """A graph that can be called on tensors. `prepare` gives the means to run it, and its derivatives, on arrays."""
 
     def __init__(self, graph: Graph, prepare: Callable[[Graph], Run]) -> None:
         self.graph, self._prepare = graph, prepare

@@ -51,7 +51,7 @@ class _Rows:
         reverse: bool,
         infer_shape: bool = True,
     ) -> tuple[Any, list[Tensor]]:
-        """What is carried at the end, and the stacks of what was kept. If `seeded`, the first row is what is carried."""
+        """What is carried at the end, and the stacks of what was kept. If `seeded`, the first row starts it."""
 
         def position(steps: Any) -> Any:
             return self.count - 1 - steps if reverse else steps

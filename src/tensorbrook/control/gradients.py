@@ -8,6 +8,7 @@ from typing import Any
 
 from tensorbrook.control import build, counters, ops
 from tensorbrook.control.residuals import Application, KeptBranches, KeptLoop, Pullback, Taped
+from tensorbrook.control.sums import replay_adding
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.convert import convert
 from tensorbrook.core.graph import Graph, SymbolicTensor, live_nodes
@@ -15,7 +16,6 @@ from tensorbrook.core.late import late
 from tensorbrook.core.op import Effect
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops import lists
-from tensorbrook.ops.accumulation import added
 from tensorbrook.ops.families import shape_of
 from tensorbrook.trace.replay import replay
 
@@ -45,16 +45,13 @@ def branches_gradient(choice: Application, upstream: Sequence[Any], wanted: Sequ
     values.update((key, outputs[at]) for key, at in residuals.items())
 
     def backward(pullback: Pullback, _: list[Tensor]) -> list[Tensor]:
-        found = _pulled_back(pullback, given.values(), [values[id(x)] for x in pullback.needs])
+        gradients = replay(pullback.graph, [*given.values(), *(values[id(x)] for x in pullback.needs)])
+        found = dict(zip(pullback.reached, gradients, strict=True))
         return [found[at] if at in found else zero_gradient(inputs[at]) for at in reached]
 
     closures = [build.trace(each.graph.name, functools.partial(backward, each)) for each in pullbacks]
     gradients = dict(zip(reached, build.branch(selector, closures), strict=True))
     return [gradients.get(at) for at in range(len(inputs))]
-
-
-def _pulled_back(pullback: Pullback, upstream: Iterable[Tensor], needs: Iterable[Tensor]) -> dict[int, Tensor]:
-    return dict(zip(pullback.reached, replay(pullback.graph, [*upstream, *needs]), strict=True))
 
 
 def loop_gradient(loop: Application, upstream: Sequence[Any], wanted: Sequence[bool]) -> list[Tensor | None]:
@@ -77,12 +74,13 @@ def loop_gradient(loop: Application, upstream: Sequence[Any], wanted: Sequence[b
     def backward(state: list[Tensor]) -> list[Tensor]:
         step, dys, totals = state[0] - 1, state[1 : 1 + len(carried)], state[1 + len(carried) :]
         recall = memory.at(step, final)
-        found = _pulled_back(pullback, dys, map(recall, pullback.needs))
+        sums = {pullback.reached.index(at): total for at, total in zip(summed, totals, strict=True)}
+        outputs = replay_adding(pullback.graph, [*dys, *map(recall, pullback.needs)], sums)
+        found = dict(zip(pullback.reached, outputs, strict=True))
         for at, x in arguments.items():
             if at not in found:
                 found[at] = late.fill(x.dims, convert(0, x.dtype)) if _has_plain_zeros(x) else zero_gradient(recall(x))
-        sums = (added(total, found[at]) for at, total in zip(summed, totals, strict=True))
-        return [step, *(found[at] for at in carried), *sums]
+        return [step, *(found[at] for at in (*carried, *summed))]
 
     initial = [
         final[kept.original],

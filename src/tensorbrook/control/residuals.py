@@ -16,7 +16,7 @@ from tensorbrook.control import build, ops
 from tensorbrook.core import dtypes
 from tensorbrook.core.context import Context, local, recording_with, using
 from tensorbrook.core.convert import convert
-from tensorbrook.core.graph import Graph, Node, SymbolicTensor, live_nodes
+from tensorbrook.core.graph import Graph, Node, SymbolicTensor, copied, live_nodes
 from tensorbrook.core.op import Op
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import Tensor
@@ -74,7 +74,7 @@ class Taped:
     def graph(self) -> Graph:
         """The copy as it is now."""
         nodes = live_nodes(self.builder.nodes, self.outputs)
-        return build.copied(Graph(self.builder.name, tuple(self.inputs), nodes, tuple(self.outputs)))
+        return copied(Graph(self.builder.name, tuple(self.inputs), nodes, tuple(self.outputs)))
 
 
 def _tidied(dx: Tensor) -> Tensor:

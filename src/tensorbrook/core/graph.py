@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from tensorbrook.core import shapes
@@ -149,3 +149,16 @@ def live_nodes(nodes: Sequence[Node], outputs: Iterable[SymbolicTensor], *, effe
             needed.add(node)
             needed.update(x.node for x in node.inputs)
     return tuple(node for node in nodes if node in needed)
+
+
+def copied(graph: Graph, inputs: Sequence[SymbolicTensor] | None = None) -> Graph:
+    """The graph with nodes of its own, and optionally with other inputs."""
+    inputs = graph.inputs if inputs is None else inputs
+    new = dict(zip(map(id, graph.inputs), inputs, strict=True))
+    nodes = []
+    for node in graph.nodes:
+        copy = replace(node, inputs=tuple(new[id(x)] for x in node.inputs))
+        copy.outputs = tuple(SymbolicTensor(copy, at, x.type, x.known) for at, x in enumerate(node.outputs))
+        new.update(zip(map(id, node.outputs), copy.outputs, strict=True))
+        nodes.append(copy)
+    return Graph(graph.name, tuple(inputs), tuple(nodes), tuple(new[id(x)] for x in graph.outputs))

@@ -17,6 +17,7 @@ from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops import lists, rows
 from tensorbrook.ops.arithmetic import add
 from tensorbrook.ops.batching import Lanes
+from tensorbrook.ops.filling import fill
 from tensorbrook.ops.scattering import batch_unsorted_segment_sum, unsorted_segment_sum, unsorted_segment_sum_gradient
 from tensorbrook.ops.slicing import Masks, over_all_lanes, select_block, strided_slice, strided_slice_grad, subscript
 from tensorbrook.ops.statics import Vector
@@ -95,7 +96,7 @@ def added(total: Tensor, part: Tensor) -> Tensor:
         return lists.tensor_list_add(total, part) if part.dtype is dtypes.variant else add(total, part)
     if node.op in (add, lists.tensor_list_add):
         return functools.reduce(added, node.inputs, total)
-    if node.op is lists.tensor_list_reserve:
+    if node.op in (lists.tensor_list_reserve, fill):
         return total
     if node.op is lists.tensor_list_add_item:
         return lists.tensor_list_add_item(added(total, node.inputs[0]), *node.inputs[1:])
@@ -109,7 +110,7 @@ def _is_sparse(x: Tensor) -> bool:
         return False
     if x.node.op is add:
         return all(y.dims == x.dims and _is_sparse(y) for y in x.node.inputs)
-    return x.node.op in _SPARSE
+    return x.node.op in _SPARSE or (x.node.op is fill and x.node.inputs[1].constant == 0)
 
 
 _SPARSE = frozenset({
