@@ -61,7 +61,9 @@ def test_an_optimiser_updates_in_the_epilogue_of_the_weight_gradient():
 def test_a_sparse_update_copies_nothing():
     table = tf.Variable(tf.zeros([10_000, 64]))
     kernels, memory = plan_of(
-        lambda rows, x: table.scatter_add(tf.IndexedSlices(x, rows), name=None) is None, tf.constant([3, 3]), normal(2, 64)
+        lambda rows, x: table.scatter_add(tf.IndexedSlices(x, rows), name=None) is None,
+        tf.constant([3, 3]),
+        normal(2, 64),
     )
     assert memory < 0.1
     assert not any("640000" in kernel for kernel in kernels)

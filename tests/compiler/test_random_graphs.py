@@ -1,10 +1,10 @@
 """Random graphs, with odd, size-1 and empty shapes, infinities and NaNs, give the same results compiled as eagerly."""
 
 import pytest
-from compiler import random_graphs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from compiler import random_graphs
 from tensorbrook.backends.cpu import jit
 from tensorbrook.backends.cpu.pool import pool_code
 from tensorbrook.backends.cpu.target import Target

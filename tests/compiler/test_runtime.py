@@ -39,7 +39,9 @@ def train():
 
 def run(script, **environment):
     command = [sys.executable, "-W", "error", "-c", TRAIN + textwrap.dedent(script)]
-    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=120, check=False)
+    done = subprocess.run(
+        command, env=os.environ | environment, capture_output=True, text=True, timeout=120, check=False
+    )
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
 

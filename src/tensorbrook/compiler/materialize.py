@@ -37,7 +37,7 @@ def own_buffers(program: LoopProgram) -> LoopProgram:
 
 def materialize(program: LoopProgram, group_of: dict[Value, Group]) -> set[Value]:
     """The values that are written to memory. A kernel recomputes any other that it needs from another kernel."""
-    stored, crossing = set(program.results), set()
+    stored, crossing = set(program.results), set[Value]()
     for value, group in group_of.items():
         stored.update(map(_source, from_memory(value)))
         for x in lined_up(value):

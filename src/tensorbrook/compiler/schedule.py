@@ -29,9 +29,9 @@ def schedule(program: LoopProgram, extracted: Extracted, *, checks_first: bool) 
         memory.role, memory.index = Role.OUTPUT, index
     commits = []
     for old, new in program.updates:
-        variable, value = buffers[old], buffers[new]
-        if value.memory is not variable and (new in bases or not plan.overwrite(variable, value)):
-            commits.append(copy_kernel(value, variable))
+        variable, result = buffers[old], buffers[new]
+        if result.memory is not variable and (new in bases or not plan.overwrite(variable, result)):
+            commits.append(copy_kernel(result, variable))
     ordered = plan.order.sequence() + [commit for commit in commits if commit.size]
     return KernelProgram(ordered, [buffers[x] for x in program.outputs], [old.index for old, _ in program.updates])
 

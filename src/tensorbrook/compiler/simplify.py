@@ -36,7 +36,7 @@ def simplify(program: LoopProgram) -> LoopProgram:
 
 
 def _identity(value: Value) -> Hashable:
-    parameters = id(value.array) if isinstance(value, Constant) else value.parameters
+    parameters: Hashable = id(value.array) if isinstance(value, Constant) else value.parameters
     return type(value), value.dtype, value.size, value.operands, parameters
 
 

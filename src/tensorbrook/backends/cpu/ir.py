@@ -207,6 +207,14 @@ class Function:
         call = f"call {given[0].type} @llvm.{name}({', '.join(x.typed for x in given)})"
         return self.pure(given[0].element, given[0].lanes, call, *given)
 
+    def any(self, x: Reg) -> Reg:
+        """Whether any lane is true, as a scalar."""
+        return self.pure("i1", 0, f"call i1 @llvm.vector.reduce.or({x.typed})", x)
+
+    def is_positive(self, x: Index) -> Reg | bool:
+        """Whether an index is above zero."""
+        return x > 0 if isinstance(x, int) else self.compare("sgt", x, 0)
+
     def least(self, a: Index, b: Index) -> Index:
         """The smaller index."""
         return min(a, b) if isinstance(a, int) and isinstance(b, int) else self.intrinsic("smin", a, b)

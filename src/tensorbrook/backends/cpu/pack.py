@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Container, Sequence
 
 from tensorbrook.backends.cpu.elements import in_memory
 from tensorbrook.backends.cpu.ir import Index, Reg
+from tensorbrook.backends.cpu.product import Operand
 from tensorbrook.backends.cpu.target import Target
 from tensorbrook.backends.cpu.task import Task, TaskWriter, ceil_div, digits_of, item_count, terms_of
 from tensorbrook.compiler.kernels import Buffer
@@ -16,18 +16,37 @@ _DEPTH = 16  # steps of the sum to a unit of work
 _ACROSS = 512  # and elements across them
 
 
-class Operand(NamedTuple):
-    """One side of a contraction: where it is, and its offset as a sum over three kinds of axis."""
+class Packing:
+    """Collects the tasks that prepare operands. Those that read only `steady` memory can leave a loop."""
 
-    buffer: Buffer
-    offset: int
-    batch: Layout
-    free: Layout  # the rows of the left operand, or the columns of the right
-    summed: Layout
+    def __init__(self, target: Target, steady: Container[Buffer]) -> None:
+        self.target, self.tasks = target, list[Task]()
+        self._steady, self._derived = steady, set[Buffer]()
+
+    def is_steady(self, operand: Operand) -> bool:
+        """Whether the operand is the same in every turn of the loop around the contraction."""
+        return operand.buffer.memory in self._steady or operand.buffer in self._derived
+
+    def add(self, task: Task, source: Operand, result: Buffer) -> None:
+        """Take a task that computes `result` from `source`."""
+        self.tasks.append(task._replace(is_steady=self.is_steady(source), label="packing for "))
+        if self.is_steady(source):
+            self._derived.add(result)
+
+    def copy(self, source: Operand, width: int) -> Operand:
+        """`source` as `[batch, panel, summed, width]`. It must have one free axis."""
+        result, task = _packed(source, width, self.target)
+        self.add(task, source, result.buffer)
+        return result
+
+    def in_panels(self, source: Operand, width: int) -> Operand:
+        """`source` with its free axis as `[panel, width]`, copied only if vectors cannot read it where it is."""
+        if source.free.strides != (1,) or min(source.summed.strides) <= 0:
+            return self.copy(source, width)
+        return source._replace(free=Layout((ceil_div(source.free.size, width), width), (width, 1)))
 
 
-def packed(source: Operand, width: int, target: Target) -> tuple[Operand, Task]:
-    """`source` as `[batch, panel, summed, width]`, and the task that puts it so. It must have one free axis."""
+def _packed(source: Operand, width: int, target: Target) -> tuple[Operand, Task]:
     ((count, across),), depth = source.free.axes, source.summed.size
     panels, dtype = ceil_div(count, width), source.buffer.dtype
     buffer = Buffer(dtype, source.batch.size * panels * depth * width)
@@ -61,16 +80,14 @@ def packed(source: Operand, width: int, target: Target) -> tuple[Operand, Task]:
         batch, line, block, panel_block = digits_of(unit, grid)
         start, stop = f.span(block, piece, length)
         for panel in f.loop(*f.span(panel_block, group, panels)):
-            terms = *terms_of(source.batch, batch), *terms_of(outer, line), panel * (width * across)
-            origin = f.address(source.buffer, source.offset, *terms)
+            origin = source.address(f, batch, *terms_of(outer, line), panel * (width * across))
             destination = f.address(buffer, 0, ((batch * panels + panel) * depth + line * length) * width)
             for lanes in f.widths(panel, width, count):
                 copy(origin, destination, start, stop, lanes)
     batch_layout = Layout((source.batch.size,), (panels * depth * width,))
     summed = Layout(source.summed.shape, tuple(step * width for step in Layout.dense(source.summed.shape).strides))
-    return Operand(buffer, 0, batch_layout, Layout((panels, width), (depth * width, 1)), summed), f.finish(
-        buffer.size / 2
-    )._replace(label="packing for ")
+    free = Layout((panels, width), (depth * width, 1))
+    return Operand(buffer, 0, batch_layout, free, summed), f.finish(buffer.size / 2)
 
 
 def _transposed(lines: Sequence[Reg]) -> list[Reg]:

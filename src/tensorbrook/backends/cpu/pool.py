@@ -88,11 +88,11 @@ class Pool:
         while len(self._workers) < threads - 1:
             worker, alarm = _never_freed(CACHE_LINE), _new_lock()
             _acquire(alarm, 1)
-            (c_int64 * 4).from_address(worker)[:] = 0, alarm, _never_freed(SCRATCH_BYTES), len(self._workers)
+            (c_int64 * 4).from_address(worker)[:] = [0, alarm, _never_freed(SCRATCH_BYTES), len(self._workers)]
             _start_thread(self._work, worker)  # if the system refuses, the others take its share
             self._workers.append(worker)
         self._table.value = table = _never_freed(8 * len(self._workers))
-        (c_int64 * len(self._workers)).from_address(table)[:] = self._workers
+        (c_int64 * len(self._workers)).from_address(table)[:] = [*self._workers]
         self._wanted.value, self._threads = threads - 1, threads
 
 

@@ -89,4 +89,4 @@ def _branch_steps(kernel: Kernel, target: Target) -> list[Step]:
 
 
 def _state_and_captures(kernel: Kernel) -> list[tuple[Buffer, int]]:
-    return [(access.buffer, 0) for access in (*kernel.writes, *kernel.loads)]
+    return [(write.buffer, 0) for write in kernel.writes] + [(load.buffer, 0) for load in kernel.loads]

@@ -85,6 +85,12 @@ class TaskWriter(Function):
         for _ in self.when(self.compare("eq", block, whole)):
             yield rest
 
+    def vectors(self, start: Index, stop: Index, total: int, lanes: int) -> Iterator[tuple[Index, int]]:
+        """A loop over part of `total` elements, giving the start and the width of each vector."""
+        for at in self.loop(start, stop, lanes):
+            for count in self.widths(at // lanes, lanes, total):
+                yield at, count
+
     def finish(self, cycles: float) -> Task:
         """The task."""
         return Task(self.text(), list(self._slots), self.items, int(cycles))

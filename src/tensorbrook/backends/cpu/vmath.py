@@ -159,8 +159,7 @@ def _sine(x: Reg, name: str, half_turns: float) -> Reg:
     if not half_turns:
         result = f.select(f.compare("oeq", x, 0), x, result)
     is_large = f.compare("ogt", f.intrinsic("fabs", x), form.largest_angle)
-    any_large = f.pure("i1", 0, f"call i1 @llvm.vector.reduce.or({is_large.typed})", is_large)
-    return f.replaced_when(any_large, result, lambda: f.select(is_large, from_libm(name, x), result))
+    return f.replaced_when(f.any(is_large), result, lambda: f.select(is_large, from_libm(name, x), result))
 
 
 def _erfc_of_magnitude(x: Reg) -> Reg:
