@@ -40,13 +40,17 @@ def serve(engine: str) -> None:
     """Answer the parent's requests, one JSON line each: build a problem, or time it."""
     import numpy as np
     from problems import PROBLEMS
+    from shapes import CASES
 
     workloads = importlib.import_module(MODULES[engine])
     for line in sys.stdin:
         request = json.loads(line)
         if request:
-            problem = PROBLEMS[request["name"]](np.random.default_rng(0), **request["sizes"])
-            step = getattr(workloads, request["name"])(problem)
+            name, rng = request["name"], np.random.default_rng(0)
+            if name in CASES:
+                step = CASES[name](workloads.tf, workloads.staged, rng)
+            else:
+                step = getattr(workloads, name)(PROBLEMS[name](rng, **request["sizes"]))
             first = timed(step)
             answer = {"first": first, "value": [step() for _ in range(CHECKED_STEPS)][-1]}
         else:
@@ -103,11 +107,13 @@ def start(engine: str, python: str, cache: str) -> subprocess.Popen[str]:
 
 def main() -> None:
     from problems import PROBLEMS
+    from shapes import CASES
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("problems", nargs="*", default=list(PROBLEMS))
     parser.add_argument("--python", action="append", required=True, metavar="ENGINE[,ENGINE]=INTERPRETER")
     parser.add_argument("--sizes", type=json.loads, default={}, help='JSON, such as {"mlp": {"batch": 100}}')
+    parser.add_argument("--shapes", action="store_true", help="time the cases of shapes.py, on tf and tf-xla only")
     parser.add_argument("--json", help="also write every figure to this file")
     args = parser.parse_args()
 
@@ -116,7 +122,7 @@ def main() -> None:
         workers = {name: start(name, python, cache) for names, _, python in entries for name in names.split(",")}
         print(f"{'ms a step (first call, s)':26}" + "".join(f"{engine:>18}" for engine in [*workers, "lead"]))
         results = {}
-        for name in args.problems:
+        for name in CASES if args.shapes else args.problems:
             row = results[name] = measure(workers, name, args.sizes.get(name, {}))
             cells = [f"{cell['step'] * 1e3:.3f} ({cell['first']:.1f})" for cell in row.values()]
             cells.append(f"{ratio:.2f}" if (ratio := lead(row)) else "-")
