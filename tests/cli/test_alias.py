@@ -91,6 +91,7 @@ def test_heavy_namespaces_load_on_first_use():
         import tensorflow.compat.v1.linalg
         from tensorflow.compat import v1 as again
         from tensorflow.compat.v2 import *
+        from builtins import print
 
         print(v1 is again is tf.compat.v2.compat.v1, constant is tf.constant, v1.__version__ == tf.version.VERSION)
     """

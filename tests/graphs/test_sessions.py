@@ -66,6 +66,34 @@ def test_a_called_function_keeps_its_effects_in_order(session):
     assert (session.run(y), session.run(total)) == (3, 5)
 
 
+def test_a_cond_of_operations_can_be_run(session):
+    count, wanted = tf.Variable(0), v1.placeholder(tf.bool, [])
+    maybe = tf.cond(wanted, lambda: tf.group(count.assign_add(1)), tf.no_op)
+    session.run(count.initializer)
+    for value in (True, False, True):
+        session.run(maybe, {wanted: value})
+    assert session.run(count) == 2
+
+
+def test_consumers_follow_edits(session):
+    first, second = tf.constant(1), tf.constant(2)
+    total = first + first
+    assert (first.consumers(), second.consumers()) == ([total.op], [])
+    total.op._update_input(1, second)
+    assert second.consumers() == [total.op]
+
+
+def test_the_variables_of_an_imported_graph_are_shared_by_its_pruned_functions():
+    with tf.Graph().as_default() as graph:
+        tf.identity(tf.Variable(1, name="count").assign_add(2), name="bumped")
+    wrapped = v1.wrap_function(lambda: tf.import_graph_def(graph.as_graph_def(), name=""), [])
+    bump = wrapped.prune([], "bumped:0")
+    with pytest.raises(tf.errors.FailedPreconditionError):
+        bump()
+    wrapped.prune([], "count/Assign")()
+    assert [int(bump()) for _ in range(3)] == [3, 5, 7]
+
+
 def test_an_operation_from_print_runs_when_asked(session, capsys):
     operation = tf.print("hello", tf.constant(1))
     assert capsys.readouterr().err == ""
@@ -107,3 +135,9 @@ def test_raw_ops_check_their_arguments():
     with pytest.raises(AttributeError, match="compatibility"):
         tf.raw_ops.Unheard  # noqa: B018
     assert tf.raw_ops.Mul(x=2, y=tf.constant(1.5, tf.float64)).numpy() == 3
+
+
+def test_a_name_belongs_to_the_result_of_a_function_of_several_ops(session):
+    tf.random.normal([], 100.0, 0.0, name="drawn")
+    tf.nn.l2_loss([2.0], "loss")
+    assert session.run(["drawn:0", "loss:0"]) == [100, 2]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 import threading
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -44,6 +46,9 @@ class Graph:
         self._operations: dict[Node, Operation] = {}
         self._by_name: dict[str, Node] = {}
         self._collections: dict[Hashable, list[Any]] = {}
+        # Each is worked out again when the graph has changed, which its argument tells.
+        self._users = functools.lru_cache(1)(self._find_users)
+        self._program_order = functools.lru_cache(1)(lambda count: program_order(builder.nodes))
 
     @contextlib.contextmanager
     def as_default(self) -> Iterator[Self]:
@@ -63,6 +68,13 @@ class Graph:
         if not isinstance(self._builder, EditableBuilder):
             raise TypeError("The graph of a tf.function cannot be edited, or run by a session. Call the function.")
         return self._builder
+
+    def _find_users(self, count: int, edits: int) -> Mapping[int, list[Node]]:
+        users = defaultdict(list)
+        for node in self._nodes():
+            for key in dict.fromkeys(map(id, node.inputs)):
+                users[key].append(node)
+        return users
 
     def operation(self, node: Node) -> Operation:
         """The one `Operation` that stands for a node."""
@@ -222,7 +234,7 @@ class FuncGraph(Graph):
         return [*(x.node for x in (*builder.arguments, *map(builder.capture, builder.captured))), *builder.nodes]
 
     def _control_inputs(self) -> Mapping[Node, Sequence[Node]]:
-        return program_order(self._builder.nodes)
+        return self._program_order(len(self._builder.nodes))
 
 
 def graph_of(tracer: object) -> Graph:
@@ -234,7 +246,9 @@ def graph_of(tracer: object) -> Graph:
 
 def _consumers(tensor: SymbolicTensor) -> list[Operation]:
     """The operations that take this tensor."""
-    return [op for op in tensor.graph.get_operations() if any(x is tensor for x in op.inputs)]
+    view = graph_of(tensor.node.owner)
+    edits = view._builder.edits if isinstance(view._builder, EditableBuilder) else 0
+    return list(map(view.operation, view._users(len(view._builder.nodes), edits).get(id(tensor), ())))
 
 
 def _eval(tensor: SymbolicTensor, feed_dict: Any = None, session: Any = None) -> Any:

@@ -15,6 +15,7 @@ from tensorbrook.lib import activations, arrays, indexing, initializers, layers,
 from tensorbrook.lib.math import norms, ordering, reductions
 from tensorbrook.lib.math.casts import cast
 from tensorbrook.lib.products import convert_alike, matmul
+from tensorbrook.ops.shaping import identity
 from tensorbrook.saving.composed import COMPOSED
 
 _PLACEMENT = frozenset({"use_cudnn_on_gpu", "colocate_gradients_with_ops"})  # No result depends on them.
@@ -112,13 +113,13 @@ def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None)
     """As TensorFlow 2's, except that a vector of conditions chooses whole rows."""
     if x is None or y is None:
         return indexing.where(condition, x, y, name)
-    return arrays.identity(COMPOSED["Select"](convert(condition), *convert_alike(x, y)), name or "Select")
+    return identity(COMPOSED["Select"](convert(condition), *convert_alike(x, y)), name=name or "Select")
 
 
 def div(x: Any, y: Any, name: str | None = None) -> Tensor:
     """Python 2's division: it rounds down for integers."""
     x, y = convert_alike(x, y)
-    return arrays.identity(x // y if x.dtype.is_integer else x / y, name or "div")
+    return identity(x // y if x.dtype.is_integer else x / y, name=name or "div")
 
 
 def _caster(dtype: dtypes.DType) -> Callable[..., Any]:

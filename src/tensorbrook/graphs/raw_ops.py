@@ -55,7 +55,7 @@ def function_for(op_name: str) -> Callable[..., Any]:
 
 def _signature(definition: OpDef) -> inspect.Signature:
     attrs = [attr for name, attr in definition.attrs.items() if name not in definition.inferred]
-    required = [part.keyword for part in (*definition.inputs, *(attr for attr in attrs if attr.default is REQUIRED))]
+    required = [arg.keyword for arg in definition.inputs] + [x.keyword for x in attrs if x.default is REQUIRED]
     optional = {attr.keyword: attr.default for attr in attrs if attr.default is not REQUIRED} | {"name": None}
     defaults = dict.fromkeys(required, inspect.Parameter.empty) | optional
     return inspect.Signature(

@@ -136,7 +136,7 @@ class Session:
     def _make_plan(self, feeds: tuple[SymbolicTensor, ...], wanted: tuple[Any, ...], edits: int) -> _Plan:
         targets = [x._node for x in wanted if isinstance(x, Operation)]
         try:
-            part = self._editor.freeze(feeds, [x for x in wanted if isinstance(x, Tensor)], targets)
+            part = self._editor.freeze(feeds, [x for x in wanted if isinstance(x, SymbolicTensor)], targets)
         except (TypeError, ValueError) as error:  # an edit has made a node invalid
             raise InvalidArgumentError(None, None, str(error)) from None
         return _Plan(part.graph, list(map(self._storage, part.resources)))

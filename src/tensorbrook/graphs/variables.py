@@ -113,11 +113,11 @@ class GraphVariable(ComparedByIdentity, Variable):
 
     def _update(self, update: Op, *operands: Any, read_value: bool = True, **attrs: Any) -> Any:
         updated = super()._update(update, *operands, **attrs)
-        if (operation := last_operation()) is None:  # in a function, where program order holds
-            return updated if read_value else None
         if not read_value:
-            return operation
-        with self.graph.control_dependencies([operation]):
+            return last_operation()
+        if not isinstance(current_builder(), EditableBuilder):  # Program order holds.
+            return updated
+        with self.graph.control_dependencies([last_operation()]):
             return self.read_value()
 
     assign = _assignment(resources.assign_variable)

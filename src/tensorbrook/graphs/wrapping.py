@@ -7,19 +7,22 @@ from typing import Any
 
 from tensorbrook.backends.cpu.backend import CPU
 from tensorbrook.compiler.runner import Policy, Runner
-from tensorbrook.control.call import Subroutine
+from tensorbrook.control.call import Run, Subroutine
 from tensorbrook.core import nest, shapes
 from tensorbrook.core.context import init_scope
 from tensorbrook.core.convert import convert
 from tensorbrook.core.errors import InvalidArgumentError
+from tensorbrook.core.graph import Graph as FrozenGraph
 from tensorbrook.core.graph import SymbolicTensor
 from tensorbrook.core.spec import TensorSpec
+from tensorbrook.core.storage import Storage, has_value
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.graphs.defaults import placeholder
 from tensorbrook.graphs.graph import Graph
 from tensorbrook.graphs.operation import Operation
 from tensorbrook.ops.sessions import var_handle
 from tensorbrook.trace.editable import EditableBuilder
+from tensorbrook.trace.executor import Executor
 from tensorbrook.variables import Variable
 
 
@@ -49,6 +52,17 @@ class WrappedGraph(Graph):
         return self._handles[id(resource)]
 
 
+def _runner(graph: FrozenGraph) -> Run:
+    """Native code needs every variable to have a value, which those of an imported graph may not have yet."""
+    compiled = Runner(graph, CPU, Policy())
+
+    def run(arrays: Sequence[Any]) -> list[Any]:
+        is_ready = all(has_value(x) for x in arrays if isinstance(x, Storage))
+        return compiled(arrays) if is_ready else Executor(graph)(arrays)
+
+    return run
+
+
 class WrappedFunction:
     """A part of a graph, to be called on tensors, by position or by their placeholders' names."""
 
@@ -63,7 +77,7 @@ class WrappedFunction:
             part = graph._editor().freeze(self.inputs, self.outputs, targets)
         except InvalidArgumentError as error:
             raise ValueError(error.message) from None
-        self._subroutine = Subroutine(part.graph, lambda graph: Runner(graph, CPU, Policy()))
+        self._subroutine = Subroutine(part.graph, _runner)
         self.captured_inputs = list(map(graph._eager_handle, part.resources))
 
     @property

@@ -9,6 +9,7 @@ from tensorbrook.core import dtypes, errors, fast
 from tensorbrook.core.convert import convert, to_static
 from tensorbrook.core.op import Op
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.lib.naming import names_result
 from tensorbrook.ops import activations as ops
 from tensorbrook.ops import casts, classification, exponentials, filling, joining, shaping, special
 from tensorbrook.ops.comparison import select
@@ -64,6 +65,7 @@ def silu(features: Any, beta: Any = 1.0) -> Tensor:
     return x * exponentials.sigmoid(x * casts.cast(beta, DstT=x.dtype))
 
 
+@names_result
 def gelu(features: Any, approximate: bool = False, name: str | None = None) -> Tensor:
     """`features` times its standard normal distribution function or, if `approximate`, a tanh close to that."""
     x = convert(features)

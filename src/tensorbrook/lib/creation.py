@@ -20,6 +20,7 @@ from tensorbrook.core.late import late
 from tensorbrook.core.operators import Operators
 from tensorbrook.core.tensor import EagerTensor, Tensor
 from tensorbrook.core.tensor_shape import TensorShape
+from tensorbrook.lib.naming import names_result
 from tensorbrook.ops import filling, joining, shaping
 from tensorbrook.ops.families import shape_of
 from tensorbrook.ops.statics import as_int32, joined
@@ -160,19 +161,22 @@ def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: int
     stop = convert(stop, start.dtype)
     ends = joining.pack([start + filling.zeros_like(stop), stop + filling.zeros_like(start)])
     ends = _cast(ends, dtypes.float64) if ends.dtype.is_integer else ends
-    if ends.dims is None:
-        raise ValueError("The rank of `start` and `stop` must be known")
-    rank = len(ends.dims)
-    if not -rank <= axis < rank:
+    rank: Any = shaping.rank(ends) if ends.dims is None else len(ends.dims)
+    if ends.dims is not None and not -rank <= axis < rank:
         raise ValueError(f"`axis` must be in [{-rank}, {rank}), got {axis}")
     first, last = (shaping.expand_dims(end, axis) for end in joining.unpack.results(ends, num=2))
     count = as_int32(num)
-    index = shaping.reshape(filling.range_(0, count, 1), [count if at == axis % rank else 1 for at in range(rank)])
+    if ends.dims is None:
+        along_axis: Any = late.select(filling.range_(0, rank, 1) == axis % rank, count, 1)
+    else:
+        along_axis = [count if at == axis % rank else 1 for at in range(rank)]
+    index = shaping.reshape(filling.range_(0, count, 1), along_axis)
     steps = late.maximum(count - 1, 1)
     inner = first + (last - first) / _cast(steps, ends.dtype) * _cast(index, ends.dtype)
     return late.select(index == 0, first, late.select(index == steps, last, inner), name=name)
 
 
+@names_result
 def eye(
     num_rows: Any,
     num_columns: Any = None,

@@ -9,6 +9,7 @@ from tensorbrook.core.convert import convert, to_static
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.indexing import gather
 from tensorbrook.lib.math.norms import clip_by_norm
+from tensorbrook.lib.naming import names_result
 from tensorbrook.ops import activations, arithmetic, casts, filling, joining, powers, reductions, shaping
 from tensorbrook.ops.families import shape_of
 from tensorbrook.ops.statics import as_tuple
@@ -57,6 +58,7 @@ def batch_normalization(
     return arithmetic.add(x * factor, shift, name=name)
 
 
+@names_result
 def embedding_lookup(params: Any, ids: Any, max_norm: Any = None, name: str | None = None) -> Tensor:
     """The rows of `params` at `ids`, each scaled down to `max_norm` if given. A list holds consecutive shards."""
     if isinstance(params, list | tuple):

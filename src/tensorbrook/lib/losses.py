@@ -7,6 +7,7 @@ from typing import Any
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.convert import convert
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.lib.naming import names_result
 from tensorbrook.lib.products import convert_alike
 from tensorbrook.ops import casts, classification, exponentials, filling, powers, reductions, shaping
 from tensorbrook.ops.comparison import select
@@ -62,6 +63,7 @@ def _softplus_parts(x: Tensor, name: str | None) -> tuple[Tensor, Tensor]:
     return select(positive, x, 0), exponentials.log1p(exponentials.exp(select(positive, -x, x)), name=name)
 
 
+@names_result
 def sigmoid_cross_entropy_with_logits(labels: Any = None, logits: Any = None, name: str | None = None) -> Tensor:
     """The cross-entropy of each `sigmoid(logits)` against a probability, without overflow."""
     labels, logits = _binary_operands(labels, logits)
@@ -70,6 +72,7 @@ def sigmoid_cross_entropy_with_logits(labels: Any = None, logits: Any = None, na
     return loss
 
 
+@names_result
 def weighted_cross_entropy_with_logits(labels: Any, logits: Any, pos_weight: Any, name: str | None = None) -> Tensor:
     """As `sigmoid_cross_entropy_with_logits`, with the cost of positive labels multiplied by `pos_weight`."""
     labels, logits = _binary_operands(labels, logits)
@@ -78,6 +81,7 @@ def weighted_cross_entropy_with_logits(labels: Any, logits: Any, pos_weight: Any
     return loss
 
 
+@names_result
 def l2_loss(t: Any, name: str | None = None) -> Tensor:
     """Half the sum of the squares."""
     t = convert(t)
@@ -85,6 +89,7 @@ def l2_loss(t: Any, name: str | None = None) -> Tensor:
         raise TypeError(f"l2_loss needs a floating-point tensor, got {t.dtype.name}")
     if t.dtype in dtypes.HALVES:
         return casts.cast(l2_loss(casts.cast(t, DstT=dtypes.float32)), DstT=t.dtype, name=name)
+    t = shaping.reshape(t, (-1,)) if t.dims is None else t  # so that the result is known to be a scalar
     return reductions.sum_(powers.square(t), _all_axes(t), name=name) * 0.5
 
 

@@ -10,6 +10,7 @@ from tensorbrook.core.convert import convert
 from tensorbrook.core.dtypes import DType, as_dtype
 from tensorbrook.core.op import Op
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.lib.naming import names_result
 from tensorbrook.lib.seeds import skip_seed, stream_for
 from tensorbrook.ops import joining
 from tensorbrook.ops import random as ops
@@ -43,6 +44,7 @@ def _uniform_dtype(dtype: Any, maxval: Any) -> DType:
     return found
 
 
+@names_result
 def uniform(
     shape: Any,
     minval: Any = 0,
@@ -59,6 +61,7 @@ def uniform(
     return _stretched(_floats(ops.random_uniform, shape, dtype, seed, name), minval, maxval)
 
 
+@names_result
 def normal(
     shape: Any,
     mean: Any = 0.0,
@@ -71,6 +74,7 @@ def normal(
     return _shifted(_floats(ops.random_normal, shape, as_dtype(dtype), seed, name), mean, stddev)
 
 
+@names_result
 def truncated_normal(
     shape: Any,
     mean: Any = 0.0,
@@ -108,6 +112,7 @@ def _require_philox(alg: Any) -> None:
         raise ValueError(f"The supported algorithms are 'philox' and 'auto_select', got {alg!r}")
 
 
+@names_result
 def stateless_uniform(
     shape: Any,
     seed: Any,
@@ -127,6 +132,7 @@ def stateless_uniform(
     return _stretched(ops.stateless_uniform(shape, seed, dtype=dtype, name=name), minval, maxval)
 
 
+@names_result
 def stateless_normal(
     shape: Any,
     seed: Any,
@@ -141,6 +147,7 @@ def stateless_normal(
     return _shifted(ops.stateless_normal(shape, seed, dtype=as_dtype(dtype), name=name), mean, stddev)
 
 
+@names_result
 def stateless_truncated_normal(
     shape: Any,
     seed: Any,

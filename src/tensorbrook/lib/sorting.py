@@ -6,9 +6,11 @@ from typing import Any
 
 from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert
+from tensorbrook.core.late import late
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.arrays import reverse
 from tensorbrook.lib.indexing import known_int
+from tensorbrook.lib.naming import names_result
 from tensorbrook.ops import ranking, searching, shaping
 from tensorbrook.ops.families import shape_of
 from tensorbrook.ops.statics import product
@@ -22,10 +24,7 @@ def _sorted(values: Any, axis: Any, direction: str, name: str | None) -> tuple[T
     if values.dims is not None and not -len(values.dims) <= axis < len(values.dims):
         raise ValueError(f"`axis` must be an axis of shape {values.shape}, got {axis}")
     if axis != -1 and axis + 1 != values.ndim:
-        if values.dims is None:
-            raise ValueError("Sorting along any axis but the last needs a known rank")
-        swap = list(range(len(values.dims)))
-        swap[axis], swap[-1] = swap[-1], swap[axis]
+        swap = _swap_with_last(values, axis)
         ordered, indices = _sorted(shaping.transpose(values, swap), -1, direction, name)
         return shaping.transpose(ordered, swap), shaping.transpose(indices, swap)
     length = shape_of(values)[-1]
@@ -37,11 +36,23 @@ def _sorted(values: Any, axis: Any, direction: str, name: str | None) -> tuple[T
     return reverse(ordered, [-1]), length - 1 - reverse(indices, [-1])
 
 
+def _swap_with_last(x: Tensor, axis: int) -> Any:
+    if x.dims is None:
+        rank = shaping.rank(x)
+        axes, chosen = late.range_(0, rank, 1), axis % rank
+        return late.select(axes == chosen, rank - 1, late.select(axes == rank - 1, chosen, axes))
+    swap = list(range(len(x.dims)))
+    swap[axis], swap[-1] = swap[-1], swap[axis]
+    return swap
+
+
+@names_result
 def sort(values: Any, axis: Any = -1, direction: str = "ASCENDING", name: str | None = None) -> Tensor:
     """`values` in order along an axis."""
     return _sorted(values, axis, direction, name)[0]
 
 
+@names_result
 def argsort(
     values: Any, axis: Any = -1, direction: str = "ASCENDING", stable: bool = False, name: str | None = None
 ) -> Tensor:
@@ -49,6 +60,7 @@ def argsort(
     return _sorted(values, axis, direction, name)[1]
 
 
+@names_result
 def searchsorted(
     sorted_sequence: Any, values: Any, side: str = "left", out_type: Any = dtypes.int32, name: str | None = None
 ) -> Tensor:

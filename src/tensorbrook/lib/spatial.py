@@ -12,6 +12,7 @@ from tensorbrook.core.convert import convert, to_static
 from tensorbrook.core.op import Op
 from tensorbrook.core.shapes import Shape, size_of
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.lib.naming import names_result
 from tensorbrook.lib.products import convert_alike
 from tensorbrook.ops import convolution as conv_ops
 from tensorbrook.ops import pooling, shaping
@@ -91,6 +92,7 @@ def _convolve(
     return space.apply(convolve, input)
 
 
+@names_result
 def conv1d(
     input: Any,
     filters: Any,
@@ -120,6 +122,7 @@ def conv2d(
     return _convolve(_Space.of(2, data_format), input, filters, strides, padding, dilations, name)
 
 
+@names_result
 def convolution(
     input: Any,
     filters: Any,
@@ -244,6 +247,7 @@ def max_pool(
     return _pool(pooling.max_pool, None, input, ksize, strides, padding, data_format, name)
 
 
+@names_result
 def max_pool1d(
     input: Any, ksize: Any, strides: Any, padding: Any, data_format: str = "NWC", name: str | None = None
 ) -> Tensor:
@@ -265,6 +269,7 @@ def avg_pool(
     return _pool(pooling.avg_pool, None, input, ksize, strides, padding, data_format, name)
 
 
+@names_result
 def avg_pool1d(
     input: Any, ksize: Any, strides: Any, padding: Any, data_format: str = "NWC", name: str | None = None
 ) -> Tensor:

@@ -36,7 +36,7 @@ class GraphBuilder:
         self.variables: dict[int, Any] = {}
         self.created_variables: list[Any] = []
         self.location: Location | None = None  # overrides the stack, while another graph is replayed
-        self.variable_class: type[Any] | None = parent and parent.variable_class  # what `tf.Variable` makes instead
+        self.variable_class: type[Any] | None = parent.variable_class if parent else None  # see `Tracer`
         self.view: Any = None  # the `tf.Graph` through which users see this
         self._names: Counter[str] = Counter()
 

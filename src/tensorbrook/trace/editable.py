@@ -13,6 +13,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from tensorbrook.core import context, dtypes, shapes
+from tensorbrook.core.convert import convert
 from tensorbrook.core.errors import InvalidArgumentError
 from tensorbrook.core.graph import Graph, Node, SymbolicTensor
 from tensorbrook.core.op import Effect, Op
@@ -233,6 +234,11 @@ def _not_fed(node: Node) -> InvalidArgumentError:
 
 
 def last_operation() -> Any:
-    """The result of a function that has only effects: in a `tf.Graph`, the operation that it added; elsewhere None."""
+    """The result of a function that has only effects: in a `tf.Graph`, the operation that it added; elsewhere None.
+
+    In a branch or function of such a graph it is a tensor, so that what returns it gives a session something to run.
+    """
     builder = current_builder()
-    return builder.view.operation(builder.nodes[-1]) if isinstance(builder, EditableBuilder) else None
+    if isinstance(builder, EditableBuilder):
+        return builder.view.operation(builder.nodes[-1])
+    return None if builder is None or builder.variable_class is None else convert(True)

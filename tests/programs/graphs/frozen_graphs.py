@@ -69,7 +69,8 @@ with tf.Graph().as_default() as graph:
     product = tf.matmul(a, a, transpose_b=True, name="product")
     chosen = tf.cond(product[0, 0] > 1, lambda: a * a, lambda: a)
     called = tf.function(lambda x: tf.sin(x) * 3)(a)
-    print(product.op.get_attr("transpose_b"), product.op.get_attr("T"), a.consumers()[0].name, product.op.node_def.input)
+    print(product.op.get_attr("transpose_b"), product.op.get_attr("T"), a.consumers()[0].name, end=" ")
+    print(product.op.node_def.input)
     with v1.Session() as session:
         show("of a constant", session.run(tf.gradients(chosen, a)))
         show("called", session.run(called))

@@ -28,7 +28,8 @@ logits = network(x, keep)
 loss = tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(labels=tf.one_hot(labels, 3), logits=logits))
 accuracy = tf.reduce_mean(tf.to_float(tf.equal(tf.argmax(network(x, 1.0), 1), labels)))
 print([v.name for v in tf.trainable_variables()])
-optimizers = [tf.train.AdamOptimizer(0.05), tf.train.MomentumOptimizer(0.1, 0.9), tf.train.GradientDescentOptimizer(0.2)]
+train = tf.train
+optimizers = [train.AdamOptimizer(0.05), train.MomentumOptimizer(0.1, 0.9), train.GradientDescentOptimizer(0.2)]
 steps = [optimizer.minimize(loss) for optimizer in optimizers]
 data = {x: images, labels: classes}
 for step in steps:

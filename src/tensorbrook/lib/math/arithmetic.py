@@ -11,6 +11,7 @@ from tensorbrook.core import dtypes, fast
 from tensorbrook.core.convert import convert, first_tensor, is_tensor_like
 from tensorbrook.core.indexed_slices import IndexedSlices
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.lib.naming import names_result
 from tensorbrook.ops import arithmetic, casts, comparison, exponentials, rounding, special, trigonometry
 
 _real_abs = fast.unary(arithmetic.abs_)
@@ -93,6 +94,7 @@ def accumulate_n(inputs: Any, shape: Any = None, tensor_dtype: Any = None, name:
     return total
 
 
+@names_result
 def polyval(coeffs: list[Any], x: Any, name: str | None = None) -> Tensor:
     """The polynomial with these coefficients, highest power first, at x."""
     if not isinstance(coeffs, list):

@@ -14,6 +14,7 @@ from tensorbrook.lib.math.arithmetic import abs_, add_n
 from tensorbrook.lib.math.casts import cast, conj, real
 from tensorbrook.lib.math.elementwise import maximum, minimum, multiply, pow_, rsqrt, sqrt
 from tensorbrook.lib.math.reductions import reduce_max, reduce_sum
+from tensorbrook.lib.naming import names_result
 from tensorbrook.ops.comparison import select
 
 
@@ -34,6 +35,7 @@ def _with_values(t: Any, values: Tensor) -> Tensor | IndexedSlices:
     return IndexedSlices(values, t.indices, t.dense_shape) if isinstance(t, IndexedSlices) else values
 
 
+@names_result
 def reduce_euclidean_norm(
     input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
 ) -> Tensor:

@@ -11,6 +11,7 @@ from tensorbrook.core.op import Op
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.math.casts import cast, real
 from tensorbrook.lib.math.elementwise import exp, is_finite, log, sqrt, squared_difference
+from tensorbrook.lib.naming import names_result
 from tensorbrook.ops import reductions
 from tensorbrook.ops.comparison import select
 from tensorbrook.ops.families import reduce, shape_of
@@ -75,6 +76,7 @@ def reduce_std(input_tensor: Any, axis: Any = None, keepdims: bool = False, name
     return sqrt(reduce_variance(input_tensor, axis, keepdims), name)
 
 
+@names_result
 def reduce_logsumexp(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Tensor:
     """log(sum(exp(x))) along `axis`, without overflow."""
     x = convert(input_tensor)

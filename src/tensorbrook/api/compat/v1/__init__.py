@@ -70,8 +70,8 @@ from tensorbrook.lib import indexing as _indexing
 
 if TYPE_CHECKING:
     from tensorbrook.api import *  # type: ignore[assignment]  # noqa: F403
-    from tensorbrook.api.compat.v1 import math as math
-    from tensorbrook.api.compat.v1 import nn as nn
+    from tensorbrook.api.compat.v1 import math as math  # type: ignore[no-redef]
+    from tensorbrook.api.compat.v1 import nn as nn  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import train as train
     from tensorbrook.graphs.messages import AttrValue as AttrValue
     from tensorbrook.graphs.messages import ConfigProto as ConfigProto
@@ -81,7 +81,7 @@ if TYPE_CHECKING:
     from tensorbrook.graphs.messages import NodeDef as NodeDef
 
 __version__ = VERSION
-Variable = _scopes.VariableV1
+Variable = _scopes.VariableV1  # type: ignore[assignment, misc]
 disable_v2_behavior, enable_v2_behavior = disable_eager_execution, enable_eager_execution
 initialize_all_variables = global_variables_initializer
 ceil, erf, is_finite, is_inf, is_nan = _math.ceil, _math.erf, _math.is_finite, _math.is_inf, _math.is_nan

@@ -18,4 +18,4 @@ from tensorbrook.graphs.legacy import reduce_sum as reduce_sum
 from tensorbrook.graphs.legacy import softmax as softmax
 
 if TYPE_CHECKING:
-    from tensorbrook.api.math import *  # type: ignore[assignment]  # noqa: F403
+    from tensorbrook.api.math import *  # noqa: F403
