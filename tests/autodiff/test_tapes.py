@@ -1,6 +1,7 @@
 """Tapes, accumulators, custom gradients and the gradient checker, as users call them."""
 
 import gc
+import re
 import weakref
 
 import numpy as np
@@ -111,6 +112,22 @@ def test_recompute_grad_frees_what_lies_between():
     gc.collect(0)
     assert between[0]() is None
     np.testing.assert_allclose(tape.gradient(y, x), 2 * np.exp([2, 4]), 1e-6)
+
+
+def test_recompute_grad_lessens_a_compiled_function_s_memory():
+    def megabytes(wrap):
+        @tf.function
+        def gradient(x):
+            with tf.GradientTape() as tape:
+                for _ in range(4):
+                    x = wrap(lambda x: tf.tanh(tf.tanh(tf.tanh(x @ w) @ w) @ w))(x)
+            return tape.gradient(x, w)
+
+        gradient(tf.ones([4096, 16]))
+        return float(re.search(r"([\d.]+) MB of working memory", gradient.explain())[1])
+
+    w = tf.Variable(np.eye(16, dtype=np.float32))
+    assert megabytes(tf.recompute_grad) < 0.8 * megabytes(lambda f: f)
 
 
 def test_an_accumulator_keeps_no_tangent_of_a_dead_tensor():

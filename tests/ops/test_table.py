@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +82,12 @@ def trace(function, example, knowledge):
         return builder, builder.finish(function(*map(builder.argument, types)))
 
 
+@functools.cache
+def traced(example, knowledge):
+    """The trace of the results and the gradient, which several tests share."""
+    return trace(with_gradient(example), example, knowledge)
+
+
 def assert_same(got, want, tolerance):
     assert len(got) == len(want)
     for actual, expected in zip(map(np.asarray, got), want, strict=True):
@@ -105,10 +112,9 @@ def test_eager_result_is_as_expected(example):
 
 @examples()
 def test_traced_graph_agrees_with_eager_on_partial_shapes(example):
-    function = with_gradient(example)
-    want = function(*tensors(example.inputs))
+    want = with_gradient(example)(*tensors(example.inputs))
     for knowledge in list(KNOWLEDGE)[list(KNOWLEDGE).index(example.needs) :]:
-        builder, graph = trace(function, example, knowledge)
+        builder, graph = traced(example, knowledge)
         inputs = [*tensors(example.inputs), *builder.captured]
         assert_same(Executor(graph)([x.array for x in inputs]), want, example.tolerance)
         for symbolic, eager in zip(graph.outputs, want, strict=True):
@@ -202,10 +208,9 @@ def second_lane(x):
 @pytest.mark.parametrize("example", [pytest.param(row, id=name) for name, row in TABLE if row.inputs])
 def test_vectorised_function_agrees_with_each_lane(example):
     """With every input in lanes, and then with only the first, or all but the first."""
-    function, count = with_gradient(example), len(example.inputs)
-    builder, graph = trace(function, example, "shape")
+    (builder, graph), count = traced(example, "shape"), len(example.inputs)
     if any(node.op.effect is Effect.WRITES for node in graph.nodes):
-        return  # lanes would share the variable, or draw other random numbers
+        pytest.skip("lanes would share the variable, or draw other random numbers")
     run, captured = Executor(graph), [x.array for x in builder.captured]
     first = run([*(x.array for x in tensors(example.inputs)), *captured])
     for chosen in filter(None, {range(count), range(1), range(1, count)}):
@@ -227,10 +232,15 @@ def op_names(nodes):
 
 
 def test_every_op_has_an_example():
-    reached = set()
-    for _, example in TABLE:
-        function = functools.partial(results_of, gradient_of(with_gradient(example)))
-        builder, graph = trace(function if example.order == 2 else with_gradient(example), example, example.needs)
-        reached.update(op_names([*builder.nodes, *(x.node for x in graph.inputs)]))
-    ours = {name for name, op in REGISTRY.items() if op.kernel.__module__.startswith("tensorbrook.")}
-    assert sorted(ours - reached) == []
+    missing = {name for name, op in REGISTRY.items() if op.kernel.__module__.startswith("tensorbrook.")}
+    first_order = (traced(example, example.needs) for _, example in TABLE)
+    second_order = (
+        trace(functools.partial(results_of, gradient_of(with_gradient(example))), example, example.needs)
+        for _, example in reversed(TABLE)
+        if example.order == 2
+    )
+    for builder, graph in itertools.chain(first_order, second_order):
+        missing.difference_update(op_names([*builder.nodes, *(x.node for x in graph.inputs)]))
+        if not missing:
+            break
+    assert sorted(missing) == []

@@ -114,7 +114,7 @@ def push_forward(
 
 
 def jvp_graph(graph: Graph, like: Sequence[Tangent]) -> tuple[Graph, list[Tangent]]:
-    """A graph that takes and gives tangents after its values, for inputs with tangents `like` these; and its tangents."""
+    """A graph that takes tangents `like` these after its inputs, and gives tangents after its outputs; and those."""
     with GraphBuilder(f"{graph.name}, with tangents").tracing() as builder:
         inputs = [builder.argument(x.type, x.node.name) for x in graph.inputs]
         tangents = [builder.argument(t.type, "tangent") if isinstance(t, Tensor) else t for t in like]
@@ -182,7 +182,7 @@ def _transposed(
             targets.append(_followed(dx, second))
             upstream.append(late.gather(t, dx.indices, 0) if isinstance(dx, IndexedSlices) else t)
     found = dict(zip(map(id, results), second.gradients(targets, upstream, probes), strict=True))
-    return [None if (t := found.get(id(y))) is None else convert(t) for y in outputs]
+    return [None if (dy := found.get(id(y))) is None else convert(dy) for y in outputs]
 
 
 def _followed(gradient: Cotangent, tape: Tape) -> Tensor:

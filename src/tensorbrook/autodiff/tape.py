@@ -95,19 +95,16 @@ class Tape:
             self._entries.append((produced, [source], [(source, _as_given, (), None)], None))
             return
         uids = []
-        for x in inputs:  # quicker than a comprehension, over so few
-            uids.append(getattr(x, "uid", None))
+        for x in inputs:
+            uids.append(getattr(x, "uid", None))  # noqa: PERF401 (quicker than a comprehension, over so few)
         if tracked.isdisjoint(uids):
             return
         result: Any = outputs
         if signature.returns_list:
             if dtypes.DIFFERENTIABLE.isdisjoint([x.dtype for x in outputs]):
                 return
-        elif not outputs:
+        elif not outputs or (result := outputs[0]).dtype not in dtypes.DIFFERENTIABLE:
             return
-        elif not (type(result := outputs[0]) is EagerTensor and result.array.dtype.kind == "f"):
-            if result.dtype not in dtypes.DIFFERENTIABLE:
-                return
         operands, targets = (signature.group(inputs), signature.group(uids)) if signature.lists else (inputs, uids)
         paths: list[_Path] = []
         for position, target in enumerate(targets):

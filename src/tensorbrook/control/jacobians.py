@@ -36,7 +36,8 @@ def stacked_gradients(
         connected[:] = [dx is not None for dx in gradients]
         return [convert(dx) for dx in gradients if dx is not None]
 
-    if not vectorise and executing_eagerly() and count:  # a custom gradient may need values, so nothing is traced
+    if not vectorise and executing_eagerly() and isinstance(count, int) and count:
+        # A custom gradient may need values, so nothing is traced.
         rows = [row([convert(index)]) for index in range(count)]
         stacks = [late.pack(list(column), axis=0) for column in zip(*rows, strict=True)]
     else:

@@ -24,6 +24,7 @@ from tensorbrook.prim.reduction import identity
 
 _LONGEST_RUN = 256  # terms that may be added one after another
 _FOLD = 32  # how many slices of a longer sum are added at a time
+_add_up: Any = np.add.reduce  # what `ndarray.sum` reaches by way of Python
 
 
 def _as_axes(axis: int | Shape) -> Shape:
@@ -65,7 +66,7 @@ def sum_(input: Array, axis: Static, *, keep_dims: bool = False) -> Array:
         axes = reduced_axes(axis, input.ndim)
         total = _long_sum(input, axes)
         return np.expand_dims(total, axes) if keep_dims else total
-    return np.asarray(np.add.reduce(input, axis, input.dtype, keepdims=keep_dims))
+    return np.asarray(_add_up(input, axis, input.dtype, None, keep_dims))
 
 
 def _long_sum(x: Array, axes: Shape) -> Array:
