@@ -156,8 +156,8 @@ def assert_shapes(
 ) -> None:
     """Raise unless each pair's tensor has its shape: a `ValueError` if that is known at once.
 
-    A size is a number, None or "." for any, or another symbol, which must stand for one size throughout. A first size of
-    `...` or "*" stands for any leading axes. A scalar also fits a shape of one axis, as size 1.
+    A size is a number, None or "." for any, or another symbol, which must stand for one size throughout. A first size
+    of `...` or "*" stands for any leading axes. A scalar also fits a shape of one axis, as size 1.
     """
     found: dict[Any, Any] = {}
     for number, (value, shape) in enumerate(shapes.items() if isinstance(shapes, dict) else shapes):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import re
@@ -15,9 +16,11 @@ from tensorbrook.core.convert import to_static
 from tensorbrook.core.late import late
 from tensorbrook.core.shapes import Dim
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.lib.arrays import broadcast_dynamic_shape
+from tensorbrook.lib.indexing import boolean_mask, gather
 from tensorbrook.lib.products import convert_alike, matmul
 from tensorbrook.ops import shaping
-from tensorbrook.ops.statics import Size, as_tuple
+from tensorbrook.ops.statics import Size, as_int32, as_tuple, joined, product
 
 Labels: TypeAlias = tuple[Hashable, ...]  # letters; and, for the axes of an ellipsis, numbers counted from its end
 
@@ -64,11 +67,11 @@ def _multiply(a: _Term, b: _Term, kept: Collection[Hashable]) -> _Term:
     batch, summed = _among(shared, kept), _among(shared, {*shared} - {*kept})
     rows, columns = (_among(term.labels, {*term.labels} - {*shared}) for term in (a, b))
     (left, flip_left), (right, flip_right) = a.as_matrices(batch, rows, summed), b.as_matrices(batch, summed, columns)
-    product = matmul(left, right, flip_left, flip_right)
+    result = matmul(left, right, flip_left, flip_right)
     if len(rows) != 1 or len(columns) != 1:
-        leading = _Term(product, (*batch, None, None)).sizes(batch)
-        product = shaping.reshape(product, (*leading, *a.sizes(rows), *b.sizes(columns)))
-    return _Term(product, batch + rows + columns)
+        leading = _Term(result, (*batch, None, None)).sizes(batch)
+        result = shaping.reshape(result, (*leading, *a.sizes(rows), *b.sizes(columns)))
+    return _Term(result, batch + rows + columns)
 
 
 def _diagonal(term: _Term) -> _Term:
@@ -97,9 +100,9 @@ def _split(subscript: str, equation: str) -> tuple[str, bool, str]:
 
 def _label(tensor: Tensor, subscript: str, equation: str) -> _Term:
     before, has_ellipsis, after = _split(subscript, equation)
-    if tensor.dims is None and has_ellipsis:
-        raise ValueError(f"einsum needs the rank of an operand that has `...`, in {equation!r}. Use tf.ensure_shape.")
-    extra = 0 if tensor.dims is None else len(tensor.dims) - len(before + after)
+    if tensor.dims is None:
+        tensor = shaping.ensure_shape(tensor, shape=(None,) * len(before + after))
+    extra = len(tensor.dims or ()) - len(before + after)
     if extra < 0 or (extra and not has_ellipsis):
         raise _mismatch(f"einsum: the subscript {subscript!r} does not fit an operand of shape {tensor.shape}")
     return _Term(tensor, (*before, *range(-extra, 0), *after))
@@ -142,7 +145,10 @@ def einsum(equation: str, *inputs: Any, name: str | None = None, optimize: str =
     subscripts = given.split(",")
     if len(subscripts) != len(inputs):
         raise ValueError(f"einsum: {equation!r} has {len(subscripts)} inputs, got {len(inputs)}")
-    terms = list(map(_label, convert_alike(*inputs), subscripts, itertools.repeat(equation)))
+    tensors = list(convert_alike(*inputs))
+    if any(x.dims is None and "..." in subscript for x, subscript in zip(tensors, subscripts, strict=True)):
+        return _named(_with_one_batch_axis(equation, tensors, subscripts, wanted if arrow else "..."), name)
+    terms = list(map(_label, tensors, subscripts, itertools.repeat(equation)))
     output, sizes = _output_labels(terms, wanted if arrow else None, equation), _known_sizes(terms, "einsum")
     terms = list(map(_diagonal, terms))
 
@@ -157,7 +163,28 @@ def einsum(equation: str, *inputs: Any, name: str | None = None, optimize: str =
         first, second = pair = min(itertools.combinations(range(len(terms)), 2), key=product_size)
         terms[first] = _multiply(terms[first], terms[second], kept_after(pair))
         del terms[second]
-    return _named(terms[0].summed_to(output).ordered(output), name)
+    result = terms[0].summed_to(output).ordered(output)
+    result.set_shape([sizes.get(label) if isinstance(label, str) else None for label in output])
+    return _named(result, name)
+
+
+def _with_one_batch_axis(equation: str, tensors: list[Tensor], subscripts: Sequence[str], output: str) -> Tensor:
+    """For unknown ranks: the axes that `...` stands for are broadcast and flattened, and restored in the result."""
+    parts = {}
+    for at, subscript in enumerate(subscripts):
+        before, has_ellipsis, after = _split(subscript, equation)
+        if has_ellipsis:
+            shape = shaping.shape(tensors[at])
+            lead, tail = ([shape[axis] for axis in axes] for axes in (range(len(before)), range(-len(after), 0)))
+            parts[at] = lead, shape[len(before) : -len(after) or None], tail
+    batch = functools.reduce(broadcast_dynamic_shape, (middle for _, middle, _ in parts.values()))
+    for at, (lead, middle, tail) in parts.items():
+        ones = late.ones_like(batch)[shaping.size(middle) :]
+        aligned = shaping.reshape(tensors[at], joined(lead, ones, middle, tail))
+        whole = shaping.broadcast_to(aligned, joined(lead, batch, tail))
+        tensors[at] = shaping.reshape(whole, (*lead, product(batch), *tail))
+    shape, axis = shaping.shape(result := einsum(equation, *tensors)), output.index("...")
+    return shaping.reshape(result, joined(shape[:axis], batch, shape[axis + 1 :]))
 
 
 def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Tensor:
@@ -167,7 +194,7 @@ def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Tensor:
     if isinstance(axes, Tensor) and (known := getattr(axes, "constant", None)) is not None:
         axes = to_static(known)
     if a.dims is None or b.dims is None or isinstance(axes, Tensor):
-        raise ValueError("tensordot needs its axes, and the ranks of its operands, to be known. Use tf.ensure_shape.")
+        return _named(_tensordot_of_any_rank(a, b, axes), name)
     if isinstance(axes, int):
         if not 0 <= axes <= min(len(a.dims), len(b.dims)):
             raise ValueError(f"tensordot cannot sum over {axes} axes of shapes {a.shape} and {b.shape}")
@@ -177,6 +204,20 @@ def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Tensor:
     left, right = (_paired(x, side, as_tuple(chosen)) for x, side, chosen in zip((a, b), "ab", axes, strict=True))
     _known_sizes([left, right], "tensordot")
     return _named(_multiply(left, right, {*left.labels} ^ {*right.labels}).tensor, name)
+
+
+def _tensordot_of_any_rank(a: Tensor, b: Tensor, axes: Any) -> Tensor:
+    if isinstance(axes, int) or (isinstance(axes, Tensor) and axes.dims == ()):
+        axes = late.range_(-axes, 0, 1), late.range_(0, axes, 1)
+    matrices, free_shapes = [], []
+    for x, chosen in ((a, axes[0]), (b, axes[1])):
+        rank, shape = shaping.rank(x), shaping.shape(x)
+        every, summed = late.range_(0, rank, 1), shaping.reshape(as_int32(chosen), (-1,)) % rank
+        free = boolean_mask(every, late.all_(every[:, None] != summed, 1))
+        free_shapes.append(gather(shape, free))
+        flat = product(free_shapes[-1]), product(gather(shape, summed))
+        matrices.append(shaping.reshape(shaping.transpose(x, joined(free, summed)), flat))
+    return shaping.reshape(matmul(matrices[0], matrices[1], transpose_b=True), joined(*free_shapes))
 
 
 def _paired(x: Tensor, side: str, axes: Sequence[int]) -> _Term:

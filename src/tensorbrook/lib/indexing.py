@@ -93,7 +93,7 @@ def gather_nd(
     _require_errors(bad_indices_policy)
     if batch_dims := known_int(batch_dims, "batch_dims"):
         params, indices = convert(params), convert(indices)
-        if indices.dims is None or not 0 < batch_dims < len(indices.dims):
+        if batch_dims < 0 or (indices.dims is not None and batch_dims >= len(indices.dims)):
             raise ValueError(f"`batch_dims` of {batch_dims} does not suit indices of shape {indices.shape}")
         indices = _with_batch_coordinates(indices, shape_of(params)[:batch_dims], batch_dims)
     if isinstance(params, Variable):
@@ -105,7 +105,8 @@ def _with_batch_coordinates(indices: Tensor, batch: Any, batch_dims: int) -> Ten
     """Each row of coordinates, after those of its own batch."""
     grids = meshgrid(*(filling.range_(0, batch[at], 1, Tidx=indices.dtype) for at in range(batch_dims)), indexing="ij")
     shape = shape_of(indices)
-    spread = joined(shape[:batch_dims], [1] * (len(indices.shape) - batch_dims - 1), [batch_dims])
+    ones = late.ones_like(shape[batch_dims:-1]) if indices.dims is None else [1] * len(indices.dims[batch_dims:-1])
+    spread = joined(shape[:batch_dims], ones, [batch_dims])
     positions = shaping.reshape(joining.pack(grids, axis=-1), spread)
     return joining.concat(
         [shaping.broadcast_to(positions, joined(batch, shape[batch_dims:-1], [batch_dims])), indices], -1

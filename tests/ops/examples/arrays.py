@@ -59,7 +59,7 @@ FILLED = [
     same("ones_like", tf.ones_like, np.ones_like, draw.bools(2, 2)),
     Example("range", lambda x: x + tf.range(900, -1, -3), i32(1), expect=np.arange(901, 0, -3, i32)),
     Example("range_of_floats", lambda x: tf.range(1.0, x, 0.5), np.float32(2.6), expect=[1, 1.5, 2, 2.5], order=0),
-    same("linspace", tf.linspace, np.linspace, vector, draw.normal(5), arguments=[4], needs="rank"),
+    same("linspace", tf.linspace, np.linspace, vector, draw.normal(5), arguments=[4]),
     Example("eye", lambda n: tf.eye(n, 3, [1]), i32(2), expect=np.eye(2, 3, dtype=np.float32)[None]),
     Example("one_hot", lambda x: tf.one_hot(x, 2, 5, 1, axis=0), i32([1, -1, 0]), expect=[[1, 1, 5], [5, 1, 1]]),
     Example("sequence_mask", tf.sequence_mask, i32([0, 2]), expect=[[False, False], [True, True]]),
@@ -129,7 +129,6 @@ GATHERED = [
         cube,
         i32([[2, 3], [0, 1]]),
         expect=cube[[0, 1], [2, 0], [3, 1]],
-        needs="rank",
     ),
     Example(
         "segment_sum",
@@ -154,7 +153,7 @@ GATHERED = [
 
 ORDERED = [
     same("sort", tf.sort, np.sort, matrix),
-    same("sort_axis", tf.sort, np.sort, cube, arguments=[0], needs="rank"),
+    same("sort_axis", tf.sort, np.sort, cube, arguments=[0]),
     Example("argsort_is_stable", tf.argsort, np.uint8([200, 0, 200, 0]), expect=i32([1, 3, 0, 2])),
     Example(
         "searchsorted",

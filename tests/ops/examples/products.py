@@ -36,17 +36,17 @@ def products():
         yield Example(f"{name}_complex", function, flipped(a, True).conj(), flipped(b, True), expect=a @ b)
 
 
-def einsum(equation, *inputs, needs="nothing"):
+def einsum(equation, *inputs):
     subscripts = equation.partition("->")[0].split(",")
     inputs = inputs or [draw.normal(*map(SIZES.get, subscript)) for subscript in subscripts]
     function = functools.partial(tf.einsum, equation)
-    return Example(f"einsum_{equation}", function, *inputs, expect=np.einsum(equation, *inputs), needs=needs)
+    return Example(f"einsum_{equation}", function, *inputs, expect=np.einsum(equation, *inputs))
 
 
 def tensordot(axes):
     a, b = draw.normal(2, 3, 4), draw.normal(3, 4, 2)
     function = functools.partial(tf.tensordot, axes=axes)
-    return Example(f"tensordot_{axes}", function, a, b, expect=np.tensordot(a, b, axes), needs="rank")
+    return Example(f"tensordot_{axes}", function, a, b, expect=np.tensordot(a, b, axes))
 
 
 EXAMPLES = [
@@ -63,7 +63,7 @@ EXAMPLES = [
     Example("matvec", tf.linalg.matvec, draw.normal(2, 3, 4), draw.normal(4), expect=np.matmul),
     Example("matrix_transpose", tf.linalg.matrix_transpose, draw.normal(2, 3, 4), expect=np.matrix_transpose),
     *map(einsum, EQUATIONS),
-    einsum("...ij,...jk->...ik", draw.normal(2, 1, 2, 3), draw.normal(3, 3, 4), needs="rank"),
-    einsum("i...,ij->j...", draw.normal(2, 3, 4), draw.normal(2, 5), needs="rank"),
+    einsum("...ij,...jk->...ik", draw.normal(2, 1, 2, 3), draw.normal(3, 3, 4)),
+    einsum("i...,ij->j...", draw.normal(2, 3, 4), draw.normal(2, 5)),
     *map(tensordot, [0, 2, [[0, -1], [2, 1]], [1, 0]]),
 ]
