@@ -151,9 +151,9 @@ def attributes_and_items(a, b):
 def closures(a, b):
     count = 0
 
-    def bump(by):
+    def bump(by, least=lambda: 1):
         nonlocal count
-        if by > 1:
+        if by > least():
             count += by
 
     read = lambda: b  # noqa: E731
@@ -166,7 +166,7 @@ def closures(a, b):
 
 @case
 def global_variable(a, b):
-    global TOTAL
+    global TOTAL  # noqa: PLW0603
     TOTAL = 0
     for _ in range(a):
         TOTAL += b
@@ -305,7 +305,7 @@ def test_rows_enumerate_and_zip():
     @tf.function(input_signature=[tf.TensorSpec([None, 2]), tf.TensorSpec([None])])
     def weighted(rows, weights):
         total = tf.zeros(2)
-        for i, (row, weight) in enumerate(zip(rows, weights), 1):
+        for i, (row, weight) in enumerate(zip(rows, weights, strict=False), 1):
             total += row * weight * float(i)
         return total, len(rows)
 
@@ -415,9 +415,10 @@ def test_a_function_with_no_source_is_traced_as_it_is():
 
 def test_do_not_convert():
     with pytest.raises(tf.errors.OperatorNotAllowedInGraphError):
-        tf.function(lambda x: tf.autograph.experimental.do_not_convert(clipped)(x))(tf.constant(1))
+        tf.function(tf.autograph.experimental.do_not_convert(clipped))(tf.constant(1))
 
 
 def test_to_code_is_python():
-    assert "ag__.if_(" in (code := tf.autograph.to_code(clipped))
+    code = tf.autograph.to_code(clipped)
+    assert "ag__.if_(" in code
     compile(code, "converted", "exec")

@@ -133,10 +133,11 @@ class _Staged:
         if place.label in self._site.captured:
             try:
                 return a, self._both(place.label, a, b)
-            except (TypeError, ValueError):
-                pass  # the function that captured it may never be called
+            except (TypeError, ValueError):  # the function that captured it may never be called
+                if not any(read):
+                    return UNDEFINED, None
         if not any(read):
-            return (None if place is self._places[-1] else UNDEFINED), None
+            return place.get(), None
         at = read.index(True)
         flat = [self._one_sided(leaf, at) for leaf in leaves(values[at])]
         return values[at], flat if any(isinstance(leaf, _Output) for leaf in flat) else None

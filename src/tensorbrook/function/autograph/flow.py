@@ -165,7 +165,7 @@ class Flow:
             case ast.NamedExpr() | ast.AnnAssign():
                 parts = [node.value, node.target] if node.value else []
             case ast.Lambda() | ast.ClassDef():
-                yield from ((name, False) for free in self._closures[node] for name in self._with_callees(free))
+                yield from ((name, False) for free in _free_names(node) for name in self._with_callees(free))
                 parts = []
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 parts = [*node.decorator_list, node.args]

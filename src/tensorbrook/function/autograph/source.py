@@ -14,7 +14,8 @@ from collections.abc import Hashable, Iterator
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
-from tensorbrook.function.autograph.syntax import RUNTIME, FunctionNode
+from tensorbrook.function.autograph.flow import bound_names
+from tensorbrook.function.autograph.syntax import RUNTIME, FunctionNode, walk
 
 _Scope: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda
 
@@ -28,6 +29,7 @@ class Definition(NamedTuple):
 
     node: FunctionNode
     scopes: tuple[_Scope, ...]
+    imports: tuple[str, ...]  # the module's imported names, on which Python compiles method calls differently
 
     @property
     def class_name(self) -> str:
@@ -52,15 +54,17 @@ def _definitions(text: str) -> dict[tuple[str, int], list[Definition]]:
     """Every function in a file, by its name and first line."""
     try:
         with warnings.catch_warnings(action="ignore"):  # Python gave them when it read the file
-            pending: list[tuple[ast.AST, tuple[_Scope, ...]]] = [(ast.parse(text), ())]
+            module = ast.parse(text)
     except (SyntaxError, ValueError):
         return {}
+    imports = tuple(bound_names(node for node in walk([module]) if isinstance(node, ast.alias)) - {"*"})
     found = defaultdict(list)
+    pending: list[tuple[ast.AST, tuple[_Scope, ...]]] = [(module, ())]
     while pending:
         node, scopes = pending.pop()
         if isinstance(node, FunctionNode):
             first = [*getattr(node, "decorator_list", ()), node][0]
-            found[getattr(node, "name", "<lambda>"), first.lineno].append(Definition(node, scopes))
+            found[getattr(node, "name", "<lambda>"), first.lineno].append(Definition(node, scopes, imports))
         body = node.body if isinstance(node, _Scope) else []
         inside = set(map(id, body if isinstance(body, list) else [body]))
         deeper = (*scopes, node) if isinstance(node, _Scope) else scopes
@@ -69,13 +73,18 @@ def _definitions(text: str) -> dict[tuple[str, int], list[Definition]]:
 
 
 def _is_source_of(definition: Definition, code: CodeType) -> bool:
+    """A notebook compiles each statement alone, with no imports beside it."""
     try:
-        again = compile_like(definition, code)
+        return any(_agree(definition, each, code) for each in (definition.imports, ()))
     except SyntaxError:
         return False
+
+
+def _agree(definition: Definition, imports: tuple[str, ...], code: CodeType) -> bool:
+    again = compile_like(definition._replace(imports=imports), code)
     if again == code:
         return True
-    # The same text compiles a little differently beside other imports, and pytest rewrites assert statements.
+    # Scopes may differ a little from the real ones, and pytest rewrites assert statements.
     asserts = [node for node in ast.walk(definition.node) if isinstance(node, ast.Assert)]
     ignored = {line for node in asserts for line in range(node.lineno, (node.end_lineno or 0) + 1)}
     return _parameters(again) == _parameters(code) and set(_marks(again, ignored)) == set(_marks(code, ignored))
@@ -93,7 +102,7 @@ def _marks(code: CodeType, ignored: set[int]) -> Iterator[Hashable]:
             if step.argval.co_firstlineno not in ignored:
                 yield from _marks(step.argval, ignored)
         elif at and at.end_lineno and at.end_lineno not in ignored and step.opname not in _BOOKKEEPING:
-            if step.opname == "KW_NAMES":  # its place depends on whether the callee is known to be in a module
+            if step.opname == "KW_NAMES":  # `dis` does not look its constant up
                 yield code.co_consts[step.arg or 0]
             elif step.opname in _TAKES_AN_OPERATOR or (step.opcode in _TAKES_A_VALUE and step.argval is not None):
                 value = step.argval
@@ -115,7 +124,9 @@ def compile_like(definition: Definition, like: CodeType) -> CodeType:
     wrapper = _around(f"def _({', '.join([RUNTIME, *free])}): pass", statement)
     if hasattr(statement, "name") and statement.name not in free:
         wrapper.body.insert(0, ast.Global([statement.name]))
-    module = ast.fix_missing_locations(ast.Module([wrapper], []))
+    module = ast.fix_missing_locations(
+        ast.Module([*(ast.Import([ast.alias(name)]) for name in definition.imports), wrapper], [])
+    )
     flags = like.co_flags & __future__.annotations.compiler_flag
     with warnings.catch_warnings(action="ignore"):
         code: CodeType = compile(module, like.co_filename, "exec", flags, dont_inherit=True)

@@ -188,7 +188,8 @@ class StagedLoop:
         closures = build.trace("a loop's condition", test, self._types), build.close(self._body, outputs)
         results = build.loop(*closures, self._initial, "while")
         for place in changed:
-            place.set(UNDEFINED)
+            if place.label in self._site.captured:
+                place.set(UNDEFINED)  # rather than let a closure see the value from before the loop
         self._assign(results)
         if self._is_endless and stopping is not False:  # only a jump can have ended it
             stopping, returned = True, True if returned is stopping else returned
