@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from tensorbrook.core import dispatch, dtypes
 from tensorbrook.core.dtypes import DType
-from tensorbrook.core.late import late
+from tensorbrook.core.late import REGISTRY as REGISTRY
 from tensorbrook.core.signature import Signature
 from tensorbrook.core.storage import Storage
 from tensorbrook.core.tensor import NDArray, Tensor
@@ -22,8 +22,6 @@ Handle: TypeAlias = Storage  # a variable
 Static: TypeAlias = Any  # a shape, axis or the like: a tensor to TensorFlow, an int or tuples of ints to the kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-REGISTRY: dict[str, Op] = {}
 
 
 class Effect(enum.Enum):
@@ -75,8 +73,6 @@ class Op:
         widens: bool = False,
         moves_data: bool = False,
     ) -> None:
-        if name in REGISTRY:
-            raise ValueError(f"An op named {name} is already defined")
         self.name, self.kernel, self.dtypes, self.effect = name, kernel, dtypes, effect
         self.widens = widens  # the kernel and the lowering see half-precision operands as float32
         self.moves_data = moves_data  # results only rearrange elements, so the kernel works on partly known values
@@ -97,8 +93,7 @@ class Op:
         self.__doc__ = kernel.__doc__
         if moves_data:
             self.linear_in(*(operand.name for operand in self.signature.operands if operand.kind == "Array"))
-        REGISTRY[name] = self
-        setattr(late, kernel.__name__, self)
+        REGISTRY.add(self)
 
     def __call__(self, *operands: Any, name: str | None = None, **attrs: Any) -> Tensor:
         """Apply an op that has one result."""

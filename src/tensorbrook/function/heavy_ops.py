@@ -19,6 +19,7 @@ from tensorbrook.compiler.pipeline import to_kernels
 from tensorbrook.compiler.runner import NativeCall, compiler_is_on, compiling
 from tensorbrook.core.op import REGISTRY, Op
 from tensorbrook.core.tensor import type_of
+from tensorbrook.ops import convolution, pooling  # noqa: F401 (they define ops that are wrapped here)
 from tensorbrook.ops.matmul import HEAVY
 from tensorbrook.trace.builder import GraphBuilder
 

@@ -1,36 +1,22 @@
-"""Op definitions, a file a family. Importing a family registers its ops, so every one is imported here."""
+"""Op definitions, a file a family. Importing a family registers its ops.
 
-from tensorbrook.ops import accumulation as accumulation
-from tensorbrook.ops import activations as activations
-from tensorbrook.ops import arithmetic as arithmetic
-from tensorbrook.ops import casts as casts
-from tensorbrook.ops import checks as checks
-from tensorbrook.ops import classification as classification
-from tensorbrook.ops import comparison as comparison
-from tensorbrook.ops import convolution as convolution
-from tensorbrook.ops import exponentials as exponentials
-from tensorbrook.ops import filling as filling
-from tensorbrook.ops import gathering as gathering
-from tensorbrook.ops import joining as joining
-from tensorbrook.ops import list_lowering as list_lowering
-from tensorbrook.ops import lists as lists
-from tensorbrook.ops import logic as logic
-from tensorbrook.ops import matmul as matmul
-from tensorbrook.ops import padding as padding
-from tensorbrook.ops import pooling as pooling
-from tensorbrook.ops import powers as powers
-from tensorbrook.ops import printing as printing
-from tensorbrook.ops import random as random
-from tensorbrook.ops import ranking as ranking
-from tensorbrook.ops import reductions as reductions
-from tensorbrook.ops import resources as resources
-from tensorbrook.ops import rounding as rounding
-from tensorbrook.ops import scans as scans
-from tensorbrook.ops import scattering as scattering
-from tensorbrook.ops import searching as searching
-from tensorbrook.ops import sessions as sessions
-from tensorbrook.ops import shaping as shaping
-from tensorbrook.ops import slicing as slicing
-from tensorbrook.ops import sources as sources
-from tensorbrook.ops import special as special
-from tensorbrook.ops import trigonometry as trigonometry
+A family is loaded by the code that imports it, so `import tensorbrook` pays only for those that it needs. Looking up an
+op that is not yet defined, in `REGISTRY` or `late`, or walking `REGISTRY`, first loads every module of this package.
+They are found by listing it: a new family needs no line here or anywhere else.
+"""
+
+import functools
+import importlib
+import pkgutil
+
+from tensorbrook.core.late import REGISTRY
+from tensorbrook.ops import list_lowering as list_lowering  # adds rules to ops that every loop uses
+
+
+@functools.cache
+def _load_all() -> None:
+    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
+        importlib.import_module(module.name)
+
+
+REGISTRY.load_all = _load_all
