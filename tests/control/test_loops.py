@@ -196,3 +196,41 @@ def test_ctrl_c_stops_an_endless_compiled_loop():
             assert process.communicate(timeout=20)[0] == "stopped 0.0\n"
         finally:
             process.kill()
+
+
+def test_a_loop_with_no_bound_is_given_more_room_when_it_needs_it():
+    steps = tf.Variable(0)
+
+    @tf.function
+    def gradient(x, count):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = x
+            for _ in tf.range(count):
+                y *= x
+                steps.assign_add(1)
+        return tape.gradient(y, x)
+
+    x, counts = 1.001, [5, 128, 129, 500, 2000, 2000]
+    for count in counts:
+        assert float(gradient(tf.constant(x, tf.float64), tf.constant(count))) == pytest.approx((count + 1) * x**count)
+    assert steps == sum(counts)
+    assert "1 native call\n" in gradient.explain()
+
+
+def test_a_list_that_grows_in_a_branch_and_is_read():
+    @tf.function
+    def primes(limit, peek):
+        found = tf.TensorArray(tf.int32, 0, dynamic_size=True, element_shape=[])
+        for n in tf.range(2, limit):
+            is_prime = True
+            for i in tf.range(found.size() + peek):
+                is_prime &= n % found.read(i) != 0
+            if is_prime:
+                found = found.write(found.size(), n)
+        return found.stack()
+
+    assert primes(tf.constant(20), tf.constant(0)).numpy().tolist() == [2, 3, 5, 7, 11, 13, 17, 19]
+    assert "While, since" not in primes.explain()
+    with pytest.raises(tf.errors.InvalidArgumentError, match="index 0 is out of range for a list of 0 items"):
+        primes(tf.constant(20), tf.constant(1))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,20 +11,19 @@ import numpy as np
 from tensorbrook import prim
 from tensorbrook.compiler import dynamic_slices
 from tensorbrook.compiler.loops import LoopProgram
+from tensorbrook.compiler.lower_control import Refused, lower_branches, lower_loop, widened, zeros_of
 from tensorbrook.compiler.report import line_of
-from tensorbrook.control import build, ops
+from tensorbrook.control import ops
 from tensorbrook.core import dtypes
 from tensorbrook.core.convert import as_tuples
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.graph import Graph, Node, SymbolicTensor
-from tensorbrook.core.op import Effect
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import NDArray
 from tensorbrook.core.tensor_list import dense_type, is_blank
 from tensorbrook.ops import lists
 from tensorbrook.ops.sources import const
 from tensorbrook.prim.arithmetic import collecting_checks
-from tensorbrook.prim.control import Undefined
 from tensorbrook.prim.movement import without_reshape
 from tensorbrook.prim.values import Cell, Constant, Input, Value, in_order
 from tensorbrook.trace.known_values import partial_value
@@ -44,11 +42,7 @@ def lower(graph: Graph, supported: frozenset[DType]) -> LoopProgram:
         return _Lowering(graph, supported).run(checks)
 
 
-class _Refused(Exception):
-    """Why a node has no primitive form."""
-
-
-class _RefusedInside(_Refused):
+class _RefusedInside(Refused):
     """Likewise for a loop or branch, because of a node in it."""
 
 
@@ -66,7 +60,7 @@ class _Lowering:
         for node in self.graph.nodes:
             try:
                 self.lower_node(node)
-            except _Refused as refusal:
+            except Refused as refusal:
                 reasons[node] = str(refusal)
                 for x in node.outputs:  # carry on, to find every such node in one pass
                     self.stand_in(x, -1)
@@ -78,7 +72,7 @@ class _Lowering:
 
     def stand_in(self, x: SymbolicTensor, index: int) -> None:
         if not self.unsupported(x.type):
-            zeros = _zeros(_held(x.type))
+            zeros = zeros_of(_held(x.type))
             value = self.values[id(x)] = zeros if is_blank(x.type) else Input(zeros.dtype, zeros.shape, (), index)
             if x.dtype is dtypes.resource and isinstance(value, Input):
                 self.values[id(x)] = Cell(value)
@@ -100,14 +94,14 @@ class _Lowering:
         unknown = next((operand.name for operand, x in operands if operand.is_static and x.constant is None), None)
         is_dynamic = op in dynamic_slices.RULES and (unknown is not None or op.lower is None)
         if op.lower is None and not (is_dynamic or op in ops.CONTROL or op is ops.fake_param):
-            raise _Refused("it has no lowering")
+            raise Refused("it has no lowering")
         if unknown is not None and not is_dynamic:
-            raise _Refused(f"its `{unknown}` depends on data")
+            raise Refused(f"its `{unknown}` depends on data")
         if reason := next(filter(None, (self.unsupported(x.type) for x in (*node.inputs, *node.outputs))), None):
-            raise _Refused(reason)
+            raise Refused(reason)
         arguments = [self.static(x, is_dynamic) if operand.is_static else self.value_of(x) for operand, x in operands]
         if op in ops.CONTROL:
-            results = (self.loop if op in ops.LOOPS else self.branches)(node, arguments)
+            results = (lower_loop if op in ops.LOOPS else lower_branches)(node, arguments, self.call)
         else:
             results = _applied(node, dynamic_slices.RULES[op] if is_dynamic else op.lower, arguments)
         for x, result in zip(node.outputs, results, strict=True):
@@ -129,83 +123,28 @@ class _Lowering:
     def call(self, graph: Graph, arguments: Sequence[Any], like: Sequence[SymbolicTensor]) -> list[Value]:
         """A subgraph's outputs, as values for the tensors `like`."""
         if any(x.dtype is dtypes.resource for x in graph.outputs):
-            raise _Refused("it chooses among variables")
+            raise Refused("it chooses among variables")
         outer, self.values = self.values, dict(zip(map(id, graph.inputs), arguments, strict=True))
         try:
             for node in graph.nodes:
                 with _explaining(node):
                     self.lower_node(node)
-            return [_widened(self.value_of(y), y.type, x.type) for y, x in zip(graph.outputs, like, strict=True)]
+            return [widened(self.value_of(y), y.type, x.type) for y, x in zip(graph.outputs, like, strict=True)]
         finally:
             self.values = outer
-
-    def loop(self, node: Node, arguments: list[Any]) -> list[Value]:
-        """Variables are carried as more state, from which `prim.loop` takes those that do not change."""
-        cond, body = ops.subgraphs(node)
-        count, cells = len(body.outputs), _cells(arguments)
-        if any(x.op.effect is Effect.WRITES for x in build.effects(cond)):
-            raise _Refused("its condition changes a variable, or draws random numbers")
-        if [x.type for x in body.inputs[:count]] != [y.type for y in node.outputs] or _cells(arguments[:count]):
-            raise _Refused("the types of its state vary")
-
-        def call(graph: Graph, like: Sequence[SymbolicTensor], state: list[Value]) -> list[Value]:
-            with _holding(cells, state[count:]):
-                return self.call(graph, [*state[:count], *arguments[count:]], like) + _contents(cells, state[count:])
-
-        initial = [
-            _widened(x, was.type, y.type) for x, was, y in zip(arguments, node.inputs, node.outputs, strict=False)
-        ]
-        for at, y in enumerate(body.outputs):
-            if y.node.op is lists.tensor_list_set_item and y.node.attrs["spare"] and initial[at].is_free:
-                initial[at] = (
-                    Undefined(initial[at].dtype, initial[at].shape, (), object()) if initial[at].size else initial[at]
-                )
-        final = prim.loop(
-            lambda state: call(cond, cond.outputs, state)[0],
-            functools.partial(call, body, node.outputs),
-            [*initial, *(cell.value for cell in cells)],
-        )
-        _fill(cells, final[count:])
-        return final[:count]
-
-    def branches(self, node: Node, arguments: list[Any]) -> list[Value]:
-        (selector, *inputs), graphs = arguments, ops.subgraphs(node)
-        cells = _cells(inputs) if any(x.op.effect is Effect.WRITES for x in build.effects(*graphs)) else []
-        before, changed = [cell.value for cell in cells], set[Cell]()
-
-        def call(graph: Graph, kept: list[Cell]) -> list[Value]:
-            with _holding(cells, before):
-                results = self.call(graph, inputs, node.outputs)
-                changed.update(
-                    cell for cell, x, old in zip(cells, _contents(cells, before), before, strict=True) if x is not old
-                )
-                return results + [cell.value for cell in kept]
-
-        for graph in graphs if cells else ():  # a first look, so that variables which no branch changes are not copied
-            with collecting_checks():
-                call(graph, [])
-        if selector.dtype is dtypes.bool_:
-            index = prim.cast(~selector, dtypes.int32)
-        else:
-            wide, last = prim.cast(selector, dtypes.int64), len(graphs) - 1
-            index = prim.cast(prim.select(wide < 0, last, prim.minimum(wide, last)), dtypes.int32)
-        kept = [cell for cell in cells if cell in changed]
-        results = prim.switch(index, [functools.partial(call, graph, kept) for graph in graphs])
-        _fill(kept, results[len(node.outputs) :])
-        return results[: len(node.outputs)]
 
 
 def _applied(node: Node, rule: Any, arguments: list[Any]) -> Sequence[Value]:
     """The results of a node's lowering `rule`. Rules never see a blank list, which is zeros of any shape."""
     op, blanks = node.op, [is_blank(x.type) for x in node.inputs]
     if op is ops.fake_param or any(is_blank(y.type) for y in node.outputs):
-        return [_zeros(y.type) for y in node.outputs]
+        return [zeros_of(y.type) for y in node.outputs]
     if any(blanks):
-        whole = _zeros(node.outputs[0].type)
+        whole = zeros_of(node.outputs[0].type)
         if op in (lists.tensor_list_get_item, lists.tensor_list_gather, lists.tensor_list_stack):
             return [whole]
         if node.outputs[0].dtype is not dtypes.variant:
-            raise _Refused("nothing has been written to its list")
+            raise Refused("nothing has been written to its list")
         is_item = [at > 0 and op is not lists.tensor_list_add for at in range(len(blanks))]
         zeros = (prim.full(whole.shape[item:], 0, whole.dtype) for item in is_item)
         arguments = [zero if blank else x for x, blank, zero in zip(arguments, blanks, zeros, strict=True)]
@@ -213,10 +152,10 @@ def _applied(node: Node, rule: Any, arguments: list[Any]) -> Sequence[Value]:
         arguments = [prim.cast(x, dtypes.float32) if _is_half(x) else x for x in arguments]
     returned = rule(*op.signature.group(arguments), **node.attrs)
     if returned is NotImplemented:
-        raise _Refused("its lowering does not cover these operands")
+        raise Refused("its lowering does not cover these operands")
     pairs = zip(node.outputs, op.signature.as_results(returned), strict=True)
     if any(isinstance(x, Cell) for x in op.signature.as_results(returned)):
-        raise _Refused("it passes on a variable")
+        raise Refused("it passes on a variable")
     return [prim.cast(x, y.dtype) if op.widens and y.dtype in dtypes.HALVES else x for y, x in pairs]
 
 
@@ -226,48 +165,12 @@ def _explaining(node: Node) -> Iterator[None]:
         yield
     except _RefusedInside:
         raise
-    except _Refused as refusal:
+    except Refused as refusal:
         raise _RefusedInside(f"it holds {node.op.name}{line_of(node)}, and {refusal}") from None
-
-
-def _cells(arguments: Sequence[Any]) -> list[Cell]:
-    return list(dict.fromkeys(x for x in arguments if isinstance(x, Cell)))
-
-
-def _fill(cells: Sequence[Cell], values: Sequence[Value]) -> None:
-    for cell, value in zip(cells, values, strict=True):
-        cell.value = value
-
-
-@contextlib.contextmanager
-def _holding(cells: Sequence[Cell], values: Sequence[Value]) -> Iterator[None]:
-    before = [cell.value for cell in cells]
-    _fill(cells, values)
-    try:
-        yield
-    finally:
-        _fill(cells, before)
-
-
-def _contents(cells: Sequence[Cell], before: Sequence[Value]) -> list[Value]:
-    if any(cell.value.shape != old.shape for cell, old in zip(cells, before, strict=True)):
-        raise _Refused("it changes the shape of a variable")
-    return [cell.value for cell in cells]
 
 
 def _held(type: TensorType) -> TensorType:
     return type.element if type.dtype is dtypes.resource and type.element else type
-
-
-def _zeros(type: TensorType) -> Value:
-    dense = dense_type(type)
-    assert dense is not None
-    return prim.full(dense.dims, 0, dense.dtype)  # type: ignore[arg-type]
-
-
-def _widened(value: Value, was: TensorType, type: TensorType) -> Value:
-    """A value for a type that other values join: a blank list takes their shape."""
-    return _zeros(type) if is_blank(was) else value
 
 
 def _is_half(x: Any) -> bool:

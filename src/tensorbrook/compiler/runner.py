@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from tensorbrook.compiler import dense_lists, profile
 from tensorbrook.compiler.kernels import KernelProgram
 from tensorbrook.compiler.lower import NotLowered
-from tensorbrook.compiler.partition import Placement, partition
 from tensorbrook.compiler.pipeline import to_kernels
-from tensorbrook.compiler.report import Report, Step, line_of
+from tensorbrook.compiler.regions import Guessing, Means, Regions, in_regions
+from tensorbrook.compiler.report import Report, Step
 from tensorbrook.compiler.specialize import specialize
-from tensorbrook.control import ops
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.dtypes import DType
-from tensorbrook.core.graph import Graph, Node
+from tensorbrook.core.graph import Graph
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import type_of
-from tensorbrook.ops.sources import const
 
 MOST_VARIANTS = 64  # compiled for one function
 _MOST_SIGHTINGS = 4096
@@ -52,6 +49,9 @@ class Backend(Protocol):
 def compiler_is_on() -> bool:
     """False if `TENSORBROOK_COMPILE` is 0, which leaves everything to the NumPy kernels."""
     return os.environ.get("TENSORBROOK_COMPILE") != "0"
+
+
+_Variant: TypeAlias = NativeCall | Regions | Guessing
 
 
 class Policy:
@@ -85,25 +85,31 @@ class Runner:
         self._lists = [i for i, x in enumerate(graph.inputs) if x.dtype is dtypes.variant]
         self._varying = [i for i, x in enumerate(graph.inputs) if not shapes.is_known(x.dims)]
         self._handles = [i for i, x in enumerate(graph.inputs) if x.dtype is dtypes.resource]
-        self._variants: dict[Hashable, tuple[str, NativeCall | _Regions]] = {}
+        self._variants: dict[Hashable, tuple[str, _Variant]] = {}
         self._executor: Callable[[Sequence[Any]], list[Any]] | None = None
         self._uncompiled_calls = 0
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         """The graph's outputs."""
+        outputs = self.attempt(arrays)
+        if outputs is None:
+            # A failed native call has changed nothing, so the kernels can now find the fault, and explain it.
+            self._executor = self._executor or profile.on_numpy(self.graph)
+            return self._executor(arrays)
+        return outputs
+
+    def attempt(self, arrays: Sequence[Any]) -> list[Any] | None:
+        """The outputs; or None, with nothing changed, if there is no compiled variant or one of its checks failed."""
         key: Hashable = tuple([arrays[i].shape for i in self._varying])
         if self._lists:
             key = key, *(self._type_of(arrays[i]) for i in self._lists)
         if len({arrays[i] for i in self._handles}) < len(self._handles):
             key = key, tuple(self._aliases(arrays))
         variant = self._variants.get(key) or self._compile(key, arrays)
-        outputs = variant and variant[1](arrays)
-        if outputs is None:
-            # A failed native call has changed nothing, so the kernels can now find the fault, and explain it.
-            self._uncompiled_calls += variant is None
-            self._executor = self._executor or profile.on_numpy(self.graph)
-            return self._executor(arrays)
-        return outputs  # type: ignore[return-value]
+        if variant is None:
+            self._uncompiled_calls += 1
+            return None
+        return variant[1](arrays)
 
     def _type_of(self, array: Any) -> TensorType:
         type = type_of(array)
@@ -113,7 +119,7 @@ class Runner:
         first = {arrays[i]: i for i in reversed(self._handles)}
         return [first[array] if i in self._handles else i for i, array in enumerate(arrays)]
 
-    def _compile(self, key: Hashable, arrays: Sequence[Any]) -> tuple[str, NativeCall | _Regions] | None:
+    def _compile(self, key: Hashable, arrays: Sequence[Any]) -> tuple[str, _Variant] | None:
         with compiling:
             if key not in self._variants and self._policy.admits((id(self), key)):
                 types = list(map(self._type_of, arrays))
@@ -127,19 +133,23 @@ class Runner:
                     self._variants[key] = label, self._build(graph)
             return self._variants.get(key)
 
-    def _build(self, graph: Graph) -> NativeCall | _Regions:
+    def _build(self, graph: Graph) -> _Variant:
         try:
             program = to_kernels(graph, self._backend.dtypes)
         except NotLowered as refusal:
-            return _Regions(graph, refusal.reasons, self._backend, self._is_step)
+            return in_regions(graph, refusal.reasons, Means(self._part, self._backend.dtypes, self._is_step, compiling))
         if dense_lists.has_lists(graph):
             return _WithLists(graph, self._backend.build(dense_lists.as_native_code_sees(graph), program))
         return self._backend.build(graph, program)
 
+    def _part(self, graph: Graph, is_step: bool) -> Runner:
+        return Runner(graph, self._backend, Policy(), is_step=is_step)
+
     def reports(self) -> Iterator[Report]:
         """What runs where, for each variant."""
         for label, variant in list(self._variants.values()):
-            yield Report(label, tuple(variant.steps()) if isinstance(variant, _Regions) else (variant.describe(),))
+            steps = variant.steps() if isinstance(variant, Regions | Guessing) else [variant.describe()]
+            yield Report(label, tuple(steps))
         if self._uncompiled_calls:
             calls = f"{self._uncompiled_calls} call{'s' * (self._uncompiled_calls > 1)}"
             yield Report("", (Step(False, f"{calls} before compiling, or with the compiler off"),))
@@ -157,44 +167,6 @@ class _WithLists:
 
     def describe(self) -> Step:
         return self._native.describe()
-
-
-class _Regions:
-    """A specialised graph that takes several steps, some of them on the host."""
-
-    def __init__(self, graph: Graph, reasons: dict[Node, str], backend: Backend, is_step: bool) -> None:
-        self._graph, self._reasons = graph, reasons
-        self._constants = {id(x): x.known for x in graph.outputs if x.node.op is const}
-        self._regions: list[tuple[Graph, Callable[[Sequence[Any]], list[Any]]]] = []
-        for placement, region in partition(graph, reasons):
-            if placement is Placement.HOST:
-                self._regions.append((region, profile.on_numpy(region)))
-            else:
-                keeps_lists = is_step and placement is Placement.DEFERRED
-                self._regions.append((region, Runner(region, backend, Policy(), is_step=keeps_lists)))
-        for subgraph in (subgraph for node in reasons for subgraph in ops.subgraphs(node)):
-            ops.run_with(subgraph, functools.partial(Runner, backend=backend, policy=Policy(), is_step=True))
-        last_use = {id(x): step for step, (region, _) in enumerate(self._regions) for x in region.inputs}
-        self._dead: list[list[int]] = [[] for _ in self._regions]
-        for tensor in last_use.keys() - set(map(id, graph.outputs)):
-            self._dead[last_use[tensor]].append(tensor)
-
-    def __call__(self, arrays: Sequence[Any]) -> list[Any]:
-        values = self._constants | dict(zip(map(id, self._graph.inputs), arrays, strict=True))
-        for (region, run), dead in zip(self._regions, self._dead, strict=True):
-            values.update(zip(map(id, region.outputs), run([values[id(x)] for x in region.inputs]), strict=True))
-            for tensor in dead:
-                del values[tensor]
-        return [values[id(x)] for x in self._graph.outputs]
-
-    def steps(self) -> Iterator[Step]:
-        for region, run in self._regions:
-            if isinstance(run, Runner):
-                yield from next(run.reports(), Report("", ())).steps
-            else:
-                nodes = [node for node in region.nodes if node in self._reasons]
-                details = (f"{node.op.name}, since {self._reasons[node]}{line_of(node)}" for node in nodes)
-                yield Step(False, f"{len(nodes)} op{'s' * (len(nodes) != 1)}", tuple(details))
 
 
 # One compilation at a time, and none under way when the process forks: LLVM's own locks would stay held in the child.

@@ -7,7 +7,8 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tensorbrook.compiler.loop_rewrites import Loop, with_lists_of_fixed_length, with_products_after
+from tensorbrook.compiler.growing_lists import run_with_room
+from tensorbrook.compiler.loop_rewrites import Loop
 from tensorbrook.compiler.prune import prune
 from tensorbrook.control import build, ops
 from tensorbrook.control.counters import integer
@@ -25,10 +26,13 @@ _LARGEST_FOLD = 1 << 16  # elements; beyond this, computing a value is cheaper t
 
 
 class _Folder(GraphBuilder):
-    _is_rebuilding = False  # a loop or a branch, whose subgraphs are then specialised already
+    def __init__(self, name: str, parent: GraphBuilder | None, guess: int | None) -> None:
+        super().__init__(name, parent)
+        self._guess = guess
+        self._is_rebuilding = False  # a loop or a branch, whose subgraphs are then specialised already
 
     def child(self, name: str) -> GraphBuilder:
-        return _Folder(name, self)
+        return _Folder(name, self, self._guess)
 
     def add(self, op: Op, inputs: list[Any], attrs: Mapping[str, Any], name: str | None) -> Sequence[SymbolicTensor]:
         if op in ops.CONTROL and not self._is_rebuilding:
@@ -37,7 +41,8 @@ class _Folder(GraphBuilder):
                 return list(map(self.capture, replay(taken, tensors[1:])))
             # Code that these shapes do not suit may never run. It stays as it was traced, to fail if it does.
             with contextlib.suppress(ValueError, TypeError), self._rebuilding():
-                return list(map(self.capture, (_loop if op in ops.LOOPS else _branches)(tensors, attrs)))
+                results = _loop(tensors, attrs, self._guess) if op in ops.LOOPS else _branches(tensors, attrs)
+                return list(map(self.capture, results))
         elif op is lists.tensor_list_set_item and attrs["resize_if_index_out_of_bounds"]:
             index, length = integer(self.capture(inputs[1])), inputs[0].type.length
             if index is not None and length is not None:
@@ -78,10 +83,10 @@ def _with_captured(graph: Graph, captured: Sequence[Tensor], arguments: list[Ten
     return replay(graph, [*arguments, *captured])
 
 
-def _loop(inputs: Sequence[Tensor], attrs: Mapping[str, Any]) -> list[Tensor]:
+def _loop(inputs: Sequence[Tensor], attrs: Mapping[str, Any], guess: int | None) -> list[Tensor]:
     count = len(attrs["body"].outputs)
     cond, body = (functools.partial(_with_captured, attrs[part], inputs[count:]) for part in ("cond", "body"))
-    return with_lists_of_fixed_length(Loop.traced(cond, body, inputs[:count], attrs["body"].name), with_products_after)
+    return run_with_room(Loop.traced(cond, body, inputs[:count], attrs["body"].name), guess)
 
 
 def _branches(inputs: Sequence[Tensor], attrs: Mapping[str, Any]) -> list[Tensor]:
@@ -93,8 +98,11 @@ def _branches(inputs: Sequence[Tensor], attrs: Mapping[str, Any]) -> list[Tensor
     return build.branch(inputs[0], closures)
 
 
-def specialize(graph: Graph, types: Sequence[TensorType], aliases: Sequence[int]) -> Graph:
-    """`graph` for inputs of `types`. Input i is the same variable as input `aliases[i]`, which is often i itself."""
-    with _Folder(graph.name).tracing() as builder:
+def specialize(graph: Graph, types: Sequence[TensorType], aliases: Sequence[int], guess: int | None = None) -> Graph:
+    """`graph` for inputs of `types`. Input i is the same variable as input `aliases[i]`, which is often i itself.
+
+    With a `guess`, a loop that appends to a list may fail if it takes more steps than that.
+    """
+    with _Folder(graph.name, None, guess).tracing() as builder:
         arguments = [builder.argument(type) for type in types]
         return prune(builder.finish(replay(graph, [arguments[first] for first in aliases])))
