@@ -112,6 +112,12 @@ def test_derivatives_inside_and_outside_vectorized_map(f, transform):
     np.testing.assert_allclose(tf.function(outside)(x), want, 1e-5, 1e-6)
 
 
+@pytest.mark.parametrize("f", [branch, loop])
+def test_third_derivatives_through_a_call(f):
+    x, want = tf.constant(ROWS[0]), gradient(tangent(gradient(f)))(tf.constant(ROWS[0]))
+    np.testing.assert_allclose(gradient(tangent(gradient(tf.function(f))))(x), want, 1e-9)
+
+
 def test_tangents_of_a_loop_with_effects_leave_them_happening_once():
     steps = tf.Variable(0)
 

@@ -49,9 +49,9 @@ class Vjp:
         differentiated = 0
         while differentiated < len(self._outputs) and (higher_order or not differentiated):
             differentiated = len(self._outputs)
+            self._every = [x.dtype in dtypes.DIFFERENTIABLE for x in self._outputs]
             with rehearsing():
-                self._every = [x.dtype in dtypes.DIFFERENTIABLE for x in self._outputs]
-            self._trace_backward(self._every)
+                self._trace_backward(self._every)
         self.forward = copied(self._builder.finish(self._outputs))
         self.differentiable = [x.uid in self._tape.tracked for x in self._outputs]
 
