@@ -223,6 +223,8 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.api import version as version
     from tensorbrook.graphs.gradients import gradients as gradients
     from tensorbrook.graphs.importing import import_graph_def as import_graph_def
+    from tensorbrook.lib.sparse.tensor import SparseTensor as SparseTensor
+    from tensorbrook.lib.sparse.tensor import SparseTensorSpec as SparseTensorSpec
 
 newaxis = None
 print, range, slice = _print, _range, _slice

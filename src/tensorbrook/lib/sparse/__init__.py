@@ -1,0 +1,1 @@
+"""Sparse tensors, and the functions of `tf.sparse` and `tf.sets`."""
