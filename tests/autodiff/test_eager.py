@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 import tensorbrook as tf
 from tensorbrook.core.op import REGISTRY
@@ -23,3 +24,15 @@ def test_a_heavy_op_moves_to_its_compiled_kernel_with_the_same_result():
     results = [tf.nn.conv2d(image[:, ::-1], taps, 1, "SAME") for _ in range(40)]
     assert sum(map(bool, compiled.values())) == before + 1
     np.testing.assert_allclose(results[-1], results[0], atol=1e-4)
+
+
+def test_a_middling_product_uses_one_blas_thread_and_leaves_the_user_s_setting(monkeypatch):
+    blas, seen = threadpoolctl.ThreadpoolController().select(user_api="blas"), []
+
+    def threads():
+        return min(library["num_threads"] for library in blas.info())
+
+    monkeypatch.setattr(REGISTRY["MatMul"].kernel, "_kernel", lambda a, b, **_: seen.append(threads()) or a @ b)
+    with blas.limit(limits=2):
+        assert float((tf.ones([101, 103]) @ tf.ones([103, 107]))[0, 0]) == 103
+        assert (seen, {library["num_threads"] for library in blas.info()}) == ([1], {2})

@@ -1,14 +1,17 @@
 """Running heavy eager ops on compiled kernels, once a shape has done enough work to pay for compiling it.
 
-Besides being quicker, this keeps repeated matmuls off OpenBLAS, whose spinning threads would fight with ours.
+Besides being quicker, this keeps repeated matmuls off OpenBLAS, whose spinning threads would fight with ours. Until
+then, all but the largest products use one of its threads.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
+import threading
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +30,9 @@ from tensorbrook.trace.builder import GraphBuilder
 _COMPILE_WORK = 1 << 31
 _MOST_CALLS = 32  # before a shape is compiled, however little work it does
 _MOST_SHAPES = 512  # for each op
+_THREADED_WORK = 1 << 27  # below this, BLAS's threads save less than they lose whenever a core is taken
+
+_limiting = threading.Lock()
 
 
 def _matmul_work(a: Any, b: Any, **attrs: Any) -> int:
@@ -52,6 +58,23 @@ def _conv_work(image_size: int, filter_shape: Sequence[int]) -> int:
     return image_size * height * width * (outputs + 128)  # copying the windows costs as much as that many outputs
 
 
+@functools.cache
+def _blas() -> Any:
+    import threadpoolctl  # slow to import, and many programs never need it
+
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+@contextlib.contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so only one thread at a time may set it and put it back."""
+    with contextlib.ExitStack() as stack:
+        if _limiting.acquire(blocking=False):
+            stack.callback(_limiting.release)
+            stack.enter_context(_blas().limit(limits=1))
+        yield
+
+
 class _Accelerated:
     """Stands in for an op's NumPy kernel."""
 
@@ -68,6 +91,9 @@ class _Accelerated:
             native = self._compiled.get(key) or self._consider(key, work, operands, attrs)
             if native and (outputs := native([x for x in operands if type(x) is np.ndarray])):
                 return outputs[0]
+            if work < _THREADED_WORK or self._work is not _matmul_work:  # a convolution is many small products
+                with _one_blas_thread():
+                    return self._kernel(*operands, **attrs)
         return self._kernel(*operands, **attrs)
 
     def _consider(
