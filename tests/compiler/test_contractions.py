@@ -81,3 +81,12 @@ def test_long_sums_are_cut_into_slices(transpose_a, transpose_b):
     np.testing.assert_array_equal(
         product(a.T.copy() if transpose_a else a, b.T.copy() if transpose_b else b), a @ b + 1
     )
+
+
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 771, 4500), (3, 1024, 333), (7, 300, 205)])
+@pytest.mark.parametrize("transpose_b", [False, True])
+def test_few_rows(rows, depth, columns, transpose_b):
+    rng = np.random.default_rng(0)
+    a, b = (rng.integers(-4, 5, shape).astype(np.float32) for shape in ((rows, depth), (depth, columns)))
+    product = tf.function(lambda a, b: tf.nn.relu(tf.matmul(a, b, transpose_b=transpose_b)))
+    np.testing.assert_array_equal(product(a, b.T.copy() if transpose_b else b), np.maximum(a @ b, 0))

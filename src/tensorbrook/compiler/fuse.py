@@ -36,7 +36,7 @@ from tensorbrook.prim.values import (
 IN_REGISTERS = (Map, Take, ReduceRows, Contract)
 _COMPUTED = (*IN_REGISTERS, Accumulate, Place, Check, Scatter, Control)
 
-_MOST_VALUES = 192  # in a kernel: LLVM's time grows faster than the length of a block
+MOST_VALUES = 192  # in a kernel: LLVM's time grows faster than the length of a block
 _RECENT_READERS = 4
 
 
@@ -103,7 +103,7 @@ class _Fusion:
         self.floating[value] = 1 + max((self.floating.get(x, 0) for x in value.operands), default=0)
         if isinstance(value, Contract | Scatter | Control):
             self.start([value])
-        elif not isinstance(value, Map | Take) or self.floating[value] > _MOST_VALUES // 4:
+        elif not isinstance(value, Map | Take) or self.floating[value] > MOST_VALUES // 4:
             self.settle(value)
         else:
             self.join_any(value, set(self.producers(value)))
@@ -129,7 +129,7 @@ class _Fusion:
     def join_any(self, value: Value, candidates: set[Group]) -> bool:
         members = in_order([value], self) if candidates else []
         for group in sorted(candidates, key=lambda group: -group.index):
-            if _fits(value, group) and len(group.members) + len(members) <= _MOST_VALUES:
+            if _fits(value, group) and len(group.members) + len(members) <= MOST_VALUES:
                 needed = self.needed_before(members, group)
                 if self.order.allows(needed, group):
                     self.add(members, group, needed)

@@ -13,7 +13,7 @@ from tensorbrook.core.dtypes import DType
 from tensorbrook.core.graph import Node
 from tensorbrook.core.tensor import NDArray
 from tensorbrook.prim.layout import Layout
-from tensorbrook.prim.values import Check, Value, in_order
+from tensorbrook.prim.values import Check, Contract, Value, in_order
 
 
 class Role(enum.Enum):
@@ -76,6 +76,13 @@ class Store(Write):
 
 
 @dataclass(eq=False, repr=False)
+class StoreRow(Store):
+    """A `StoreRows` with one row, which can share a kernel. The second operand repeats the row's number."""
+
+    function: str
+
+
+@dataclass(eq=False, repr=False)
 class StoreTotals(Write):
     """Fills the buffer as `Accumulate` does."""
 
@@ -121,6 +128,16 @@ class Kernel:
     def writes(self) -> list[Write]:
         """Its writes to memory."""
         return [effect for effect in self.effects if isinstance(effect, Write)]
+
+    @property
+    def accesses(self) -> list[Load | Write]:
+        """Its reads and writes."""
+        return [*self.loads, *self.writes]
+
+    @cached_property
+    def contracted(self) -> set[Value]:
+        """The operands of its contraction, if it has one."""
+        return {x for value in self.values if isinstance(value, Contract) for x in value.operands}
 
     @property
     def can_fail(self) -> bool:

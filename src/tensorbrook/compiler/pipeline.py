@@ -14,6 +14,7 @@ from tensorbrook.compiler.kernels import Buffer, KernelProgram, Role
 from tensorbrook.compiler.loops import LoopProgram
 from tensorbrook.compiler.lower import lower
 from tensorbrook.compiler.materialize import materialize, own_buffers
+from tensorbrook.compiler.merge import merge
 from tensorbrook.compiler.schedule import schedule
 from tensorbrook.compiler.simplify import simplify
 from tensorbrook.core.dtypes import DType
@@ -43,9 +44,11 @@ def _compile(
     groups = fuse(program)
     extracted = extract(program, groups, materialize(program, groups), Buffers(names), compile_block)
     kernels = schedule(program, extracted, checks_first=inputs is None)
-    for buffer in extracted.buffers.values():
-        if inputs is not None and buffer.role is Role.INPUT:
-            buffer.overwrites = inputs[buffer.index]
+    if inputs is not None:
+        kernels = merge(kernels)
+        for buffer in extracted.buffers.values():
+            if buffer.role is Role.INPUT:
+                buffer.overwrites = inputs[buffer.index]
     return kernels
 
 

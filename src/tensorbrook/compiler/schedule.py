@@ -10,7 +10,7 @@ from tensorbrook.compiler.kernels import Buffer, Kernel, KernelProgram, Role, St
 from tensorbrook.compiler.loops import LoopProgram
 from tensorbrook.compiler.order import Order
 from tensorbrook.prim.control import base_of
-from tensorbrook.prim.values import Contract, Input, Value
+from tensorbrook.prim.values import Input, Value
 
 
 def schedule(program: LoopProgram, extracted: Extracted, *, checks_first: bool) -> KernelProgram:
@@ -91,10 +91,9 @@ def _can_work_in_place(kernel: Kernel, old: Buffer, new: Buffer) -> bool:
     loads = [load for load in kernel.loads if load.buffer is old]
     if not loads:
         return True
-    contracted = {x for value in kernel.values if isinstance(value, Contract) for x in value.operands}
     writes = [write for write in kernel.writes if write.buffer is new]
     if not all(isinstance(write, Store) and write.layout.is_dense and write.size == old.size for write in writes):
         return False
     takes_passes = kernel.width is not None and old.size == kernel.size
-    in_step = (x.layout.is_dense and x.size == old.size and not x.operands and x not in contracted for x in loads)
-    return not takes_passes and all(in_step)
+    in_step = (x.layout.is_dense and x.size == old.size and not x.operands for x in loads)
+    return not takes_passes and all(in_step) and kernel.contracted.isdisjoint(loads)

@@ -16,6 +16,7 @@ from tensorbrook.prim.values import Accumulate, Contract, Iota, Literal, ReduceR
 
 LONGEST_ROW = 1 << 14  # longer rows are split, for parallelism and for accuracy
 _FEW = 32  # this few elements to a result are gathered, wherever they lie
+_FEW_ROWS = 4
 _SUM_SLICES = 16  # how many ways a long sum with a small result is split
 
 
@@ -81,23 +82,32 @@ def _tiled(a: Value, b: Value, depth: int) -> Value | None:
     if not kept or left.strides[kept - 1] or isinstance(first, Literal | Iota) or isinstance(second, Literal | Iota):
         return None
     rows = math.prod(size for size, stride in right.axes[:kept] if stride == 0)
-    if rows <= 2 and right.strides[kept - 1] != 1 and right.strides[-1] == 1 and depth > _FEW:
+    if rows <= 2 and right.strides[kept - 1] != 1 and left.strides[-1] == right.strides[-1] == 1 and depth > _FEW:
         return None  # plain dot products: repacking the operand would cost more than multiplying it
-    return _split_sum(Contract(a.dtype, domain[:kept], (first, second), left, right, len(domain) - kept), depth)
+    return _split_sum(Contract(a.dtype, domain[:kept], (first, second), left, right, len(domain) - kept), rows, depth)
 
 
-def _split_sum(whole: Contract, depth: int) -> Value:
+def _split_sum(whole: Contract, rows: int, depth: int) -> Value:
     """Sum slices apart when the result is small, so that threads share the work and each reads only its slice."""
     kept = whole.ndim
-    most = min(_SUM_SLICES, depth // 256, (1 << 20) // whole.size, whole.size * depth >> 20)
-    slices = max(count for count in range(1, max(most, 1) + 1) if whole.left.shape[kept] % count == 0)
-    if slices == 1 or depth * depth < 64 * whole.size:
+    if rows <= _FEW_ROWS and whole.right.strides[kept - 1] == 1:  # reading the right operand is then all the work
+        most = min(depth // 32, whole.size // rows * depth >> 17)
+    else:
+        most = min(depth // 256, whole.size * depth >> 20) if depth * depth >= 64 * whole.size else 1
+    counts = range(1, max(min(most, _SUM_SLICES, (1 << 20) // whole.size), 1) + 1)
+    cuts = ((count, axis) for axis in range(kept, len(whole.left.shape)) for count in counts)
+    # An outer axis makes the better slices, so an inner one must offer over twice as many.
+    slices, cut = max(
+        ((count, axis) for count, axis in cuts if whole.left.shape[axis] % count == 0),
+        key=lambda cut: cut[0] / 2.5 ** cut[1],
+    )
+    if slices == 1:
         return whole
 
     def sliced(layout: Layout) -> Layout:
         axes = layout.axes
-        size, stride = axes[kept]
-        axes[kept] = (size // slices, stride)
+        size, stride = axes[cut]
+        axes[cut] = (size // slices, stride)
         return Layout.of([(slices, stride * size // slices), *axes], layout.offset)
 
     shape = (slices, *whole.shape)

@@ -27,7 +27,9 @@ from tensorbrook.prim.values import Contract, Value
 _BLOCK = 96, 256
 _WIDEST_BLOCK = 1024  # columns, for an epilogue that needs whole rows
 _PANEL_BYTES = 128 << 10  # of the right operand, which stays in the second-level cache while tiles pass over it
-_LANE_SUM_CYCLES = 8
+_LANE_SUM_CYCLES, _TRANSPOSE_CYCLES = 8, 0.75
+# With one tile of rows, nothing is reused and memory sets the pace. It is quickest to read a few long lines at a time.
+_STREAMS, _STREAMED_COLUMNS = 8, 4096
 
 
 def contraction_tasks(kernel: Kernel, contract: Contract, target: Target, steady: Container[Buffer]) -> list[Task]:
@@ -40,8 +42,9 @@ def contraction_tasks(kernel: Kernel, contract: Contract, target: Target, steady
     job = Job(kernel, product, nest._replace(cycles=cycles), target)
     if job.needs_whole_rows and product.columns > _WIDEST_BLOCK:
         return _apart(kernel, contract, target, steady)
-    method = _by_dot_products if _suits_dot_products(product, target) else _by_outer_products
-    return winograd_tasks(job, steady) or method(job, Packing(target, steady))
+    packing = Packing(target, steady)
+    method = _by_dot_products if _suits_dot_products(product, packing) else _by_outer_products
+    return winograd_tasks(job, packing) or method(job, packing)
 
 
 def _apart(kernel: Kernel, contract: Contract, target: Target, steady: Container[Buffer]) -> list[Task]:
@@ -59,11 +62,17 @@ def _apart(kernel: Kernel, contract: Contract, target: Target, steady: Container
 def _by_outer_products(job: Job, packing: Packing) -> list[Task]:
     product = job.product
     tile = tiles.tile_shape(product.rows, product.columns, product.dtype, job.target, tiles.MOST_POINTERS)
-    blocking = Blocking.choose(job, product.rows, tile, _BLOCK)
-    product = _with_packing(product, blocking, packing)
+    streams = product.rows <= tile[0] and product.right.free.strides == (1,) and product.columns > tile[1]
+    blocking = Blocking.choose(job, product.rows, tile, (tile[0], _STREAMED_COLUMNS) if streams else _BLOCK)
+    product = (
+        product._replace(right=packing.in_panels(product.right, tile[1]))
+        if streams
+        else _with_packing(product, blocking, packing)
+    )
     f = _Direct(job._replace(product=product), blocking)
     # The sum runs whole over the `inner` axes and in slices of `length` over the next, for each of the `outer`.
-    axes, inner, room = product.summed, list[Axis](), _PANEL_BYTES // (blocking.width * product.dtype.size)
+    axes, inner = product.summed, list[Axis]()
+    room = _STREAMS if streams else _PANEL_BYTES // (blocking.width * product.dtype.size)
     while len(axes) > 1 and axes[-1][0] <= room:
         room //= axes[-1][0]
         inner.insert(0, Axis(*axes.pop()))
@@ -100,25 +109,36 @@ def _with_packing(product: Product, blocking: Blocking, packing: Packing) -> Pro
     return product._replace(left=left, right=right)
 
 
-def _suits_dot_products(product: Product, target: Target) -> bool:
-    """Whether vectors along the columns would be mostly empty, and vectors along the sum would not."""
-    lanes, (length, stride) = target.lanes(product.dtype), product.left.summed.coalesced().axes[-1]
-    cycles = product.columns * (product.depth // length * ceil_div(length, lanes) + _LANE_SUM_CYCLES)
-    return stride == 1 and length >= lanes and product.columns < lanes and cycles < 0.6 * product.depth
+def _suits_dot_products(product: Product, packing: Packing) -> bool:
+    """Whether vectors along the sum beat vectors along the columns, which may be few, or need packing for few rows."""
+    right, lanes = product.right, packing.target.lanes(product.dtype)
+    length, stride, _ = (product if _lies_along_sum(right) else product._replace(right=product.left)).summed[-1]
+    dots = product.columns * (product.depth // length * ceil_div(length, lanes) + _LANE_SUM_CYCLES) * product.rows
+    outer = ceil_div(product.columns, lanes) * product.depth * product.rows
+    copy = 0 if packing.is_steady(right) else right.free.size * product.depth * _TRANSPOSE_CYCLES
+    difference = 1.3 * dots - outer + (-copy if _lies_along_sum(right) else copy)
+    return stride == 1 and length >= lanes and difference < 0
+
+
+def _lies_along_sum(operand: Operand) -> bool:
+    return operand.summed.strides[-1] == 1 and min(operand.summed.strides) > 0
 
 
 def _by_dot_products(job: Job, packing: Packing) -> list[Task]:
-    product = job.product._replace(right=packing.copy(job.product.right, 1))
-    width = even_blocks(product.columns, job.target.registers // 6)
-    height = even_blocks(product.rows, min(tiles.MOST_POINTERS, job.target.registers // 2 // width))
+    product = job.product
+    if not _lies_along_sum(product.right):
+        product = product._replace(right=packing.copy(product.right, 1))
+    width, pitch = even_blocks(product.columns, job.target.registers // 8), product.right.free.strides[0]
+    height = even_blocks(product.rows, min(tiles.MOST_POINTERS, (job.target.registers - 2 - width) // width))
     f = _Direct(job._replace(product=product), Blocking.choose(job, product.rows, (height, width), _BLOCK))
     summed = [Axis(*axis) for axis in product.summed]
     for block in f.blocks():
         f.point_at_rows(block)
-        for row in f.loop(0, block.tiled_rows, height):
-            for panel, column, count in f.panels(block):
-                first = product.right.address(f, block.batch, panel * (width * product.depth))
-                columns = [f.at(first, at * product.depth) for at in range(count)]
+        for panel, column, count in f.panels(block):
+            columns = [
+                product.right.address(f, block.batch, panel * (width * pitch), at * pitch) for at in range(count)
+            ]
+            for row in f.loop(0, block.tiled_rows, height):
                 tiles.dot_products(f, product.dtype, f.rows_from(row), columns, summed, f.sums_at(row, column))
         f.finish_block(block)
     return [*packing.tasks, *f.tasks()]

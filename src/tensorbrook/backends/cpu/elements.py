@@ -186,3 +186,10 @@ def load(pointer: Reg, dtype: DType, lanes: int, stride: int = 1, *, changing: b
 def store(pointer: Reg, x: Reg, lanes: int, stride: int = 1) -> None:
     """Elements to a buffer."""
     x.f.store(pointer, x.f.widened(x.f.convert("zext", x, "i8") if x.element == "i1" else x, lanes), stride)
+
+
+def update(pointer: Reg, function: str, dtype: DType, x: Reg, lanes: int, stride: int = 1) -> None:
+    """Combine elements into those of a buffer, or "replace" them."""
+    if function != "replace":
+        x = combine(function, dtype, load(pointer, dtype, lanes, stride, changing=True), x)
+    store(pointer, x, lanes, stride)

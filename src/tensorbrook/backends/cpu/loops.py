@@ -13,7 +13,7 @@ from tensorbrook.backends.cpu.nest import Nest, choose_nest
 from tensorbrook.backends.cpu.passes import Pass, plan_passes
 from tensorbrook.backends.cpu.target import Target
 from tensorbrook.backends.cpu.task import STATUS, Task, TaskWriter, ceil_div, digits_of, item_count, terms_of
-from tensorbrook.compiler.kernels import Buffer, Kernel, Load, Store, StoreTotals
+from tensorbrook.compiler.kernels import Buffer, Kernel, Load, Store, StoreRow, StoreTotals
 from tensorbrook.core.storage import CACHE_LINE
 from tensorbrook.prim.layout import Layout
 from tensorbrook.prim.values import Contract, Iota, Literal, Map, ReduceRows, Value, in_order
@@ -187,7 +187,7 @@ class Body:
                 known[value] = self._compute(value, [known[x] for x in value.operands], point)
         for value in values:
             if value not in known:
-                self._perform(value, known[value.operands[0]], point)
+                self._perform(value, point, *(known[x] for x in value.operands))
 
     def _compute(self, value: Literal | Map | Iota | Load, operands: list[Reg], point: Point) -> Reg:
         f = self.f
@@ -205,17 +205,21 @@ class Body:
             pointer = f.offset(pointer, in_memory(value.dtype), shift + steps if shift.lanes > 1 else f.lane(shift))
         return elements.load(pointer, value.dtype, point.lanes if stride or pointer.lanes else 1, stride)
 
-    def _perform(self, effect: Value, x: Reg, point: Point) -> None:
+    def _perform(self, effect: Value, point: Point, x: Reg, *where: Reg) -> None:
         f = self.f
-        if isinstance(effect, Store):
+        if isinstance(effect, StoreRow):
+            row = f.lane(*where)
+            pointer = f.address(effect.buffer, 0, row * effect.size, *_terms(effect.layout, point))
+            for _ in f.when(f.compare("ult", row, effect.buffer.size // effect.size)):
+                elements.update(pointer, effect.function, effect.dtype, x, point.lanes)
+        elif isinstance(effect, Store):
             pointer = f.address(effect.buffer, effect.layout.offset, *_terms(effect.layout, point))
             elements.store(pointer, x, point.lanes, self.nest.stride(effect.layout))
         elif isinstance(effect, StoreTotals):
             totals, stride = self.totals[effect], self.nest.stride(effect.layout) or 1
             terms = (term * totals.lanes for term in _terms(effect.layout, point))
             pointer = f.address(totals.buffer, 0, f.item * totals.pitch, *terms)
-            so_far = elements.load(pointer, effect.dtype, point.lanes, stride, changing=True)
-            elements.store(pointer, elements.combine(effect.function, effect.dtype, x, so_far), point.lanes, stride)
+            elements.update(pointer, effect.function, effect.dtype, x, point.lanes, stride)
         else:
             for _ in f.when(f.pure("i1", 0, f"call i1 @llvm.vector.reduce.and({x.typed})", x) ^ 1):
                 f.do(f"store atomic i64 1, {f.address(STATUS, 0).typed} monotonic, align 8")

@@ -11,7 +11,7 @@ from tensorbrook.compiler.kernels import Kernel, Load, Store, StoreTotals
 from tensorbrook.core import dtypes
 from tensorbrook.prim.arithmetic import COSTS
 from tensorbrook.prim.layout import Layout
-from tensorbrook.prim.values import Contract, Iota, Map, ReduceRows, Value, in_order
+from tensorbrook.prim.values import Iota, Map, ReduceRows, Value, in_order
 
 STRIDED = (Load, Store, StoreTotals, Iota)
 
@@ -43,13 +43,13 @@ class Nest(NamedTuple):
 
 def choose_nest(kernel: Kernel, target: Target, line: int | None = None) -> Nest:
     """The cheapest nest for the kernel; or the one whose lines have `line` positions, if that is given."""
-    body = in_order(kernel.effects, {x for v in kernel.values if isinstance(v, Contract) for x in v.operands})
+    body = in_order(kernel.effects, kernel.contracted)
     layouts = [value.layout for value in body if isinstance(value, STRIDED)]
     full = [layout for layout in layouts if layout.size == kernel.size]
     line = line or kernel.width
     run = _longest_run(line or kernel.size, full)
     nests = [Nest(kernel.size // (line or run), (line or run) // run, run, 1, 0, 0)]
-    if kernel.width and not any(isinstance(value, Contract) for value in body):
+    if kernel.width and not kernel.contracted:
         splits = [layout.split(kernel.width) if layout.size == kernel.size else (layout, layout) for layout in layouts]
         if all(splits):
             rows = kernel.size // kernel.width

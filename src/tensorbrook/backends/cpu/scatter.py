@@ -26,11 +26,8 @@ def scatter_tasks(effect: StoreRows, target: Target) -> list[Task]:
     stop = f.select(is_last, whole, f.item * share + share) if isinstance(is_last, Reg) else whole
 
     def update(source: Index, row: Index, at: Index, count: int) -> None:
-        pointer = f.address(effect.buffer, 0, row * width, at)
         x = elements.load(f.address(updates.buffer, 0, source * width, at), dtype, count)
-        if effect.function != "replace":
-            x = elements.combine(effect.function, dtype, elements.load(pointer, dtype, count, changing=True), x)
-        elements.store(pointer, x, count)
+        elements.update(f.address(effect.buffer, 0, row * width, at), effect.function, dtype, x, count)
 
     for source in f.loop(0, rows.size):
         row = f.load(f.address(rows.buffer, 0, source), "i64", 0)

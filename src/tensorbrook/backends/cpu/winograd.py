@@ -8,7 +8,7 @@ turn an infinity into a NaN, so a result that is not finite is computed again, d
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from tensorbrook.backends.cpu import tiles
@@ -89,15 +89,15 @@ class _Windows(NamedTuple):
         return self.squares >= _FEWEST_SQUARES and cost < 0.8 * 9 * self.pixels.size * self.channels * outputs
 
 
-def winograd_tasks(job: Job, steady: Container[Buffer]) -> list[Task] | None:
+def winograd_tasks(job: Job, packing: Packing) -> list[Task] | None:
     """The tasks for a contraction that slides a 3x3 window one pixel at a time, if this method is the faster."""
     left, columns = job.product.left, job.product.columns
     if job.needs_whole_rows and columns * job.product.dtype.size > _GRADIENT_ROW_BYTES:
         return None
     if (windows := _Windows.find(left.free, left.summed)) and windows.pays(columns):
-        return _convolution(job, windows, Packing(job.target, steady))
+        return _convolution(job, windows, packing)
     if (windows := _Windows.find(left.summed, left.free)) and windows.pays(columns):
-        return _filter_gradient(job, windows, Packing(job.target, steady))
+        return _filter_gradient(job, windows, packing)
     return None
 
 
