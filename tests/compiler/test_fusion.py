@@ -121,3 +121,33 @@ def test_the_compiler_can_be_switched_off(monkeypatch):
     function = tf.function(lambda x: x + 1)
     assert function(tf.constant(1)) == 2
     assert "0 native calls" in function.explain()
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((8, 8), np.float32), ((3, 133, 35), np.float64), ((2, 259, 65), np.int8), ((70, 9), bool)]
+)
+def test_transposed_loads_are_turned_in_blocks(shape, dtype):
+    x = rng.integers(-100, 100, shape).astype(dtype)
+    turned = np.ascontiguousarray(x.swapaxes(-1, -2))
+
+    @tf.function
+    def mixed(x, other):
+        y = tf.cast(tf.linalg.matrix_transpose(x), tf.float32) + 2 * tf.cast(other, tf.float32)
+        return y, tf.reduce_sum(y, -2)
+
+    y, totals = mixed(x, turned)
+    np.testing.assert_array_equal(y, 3 * turned.astype(np.float32))
+    np.testing.assert_array_equal(totals, y.numpy().sum(-2))
+
+
+def test_writes_to_a_tensor_array_join_the_kernel_that_computes_them():
+    def orbit(x):
+        def step(t, x, sines, cosines):
+            return t + 1, tf.sin(x) + tf.cos(x), sines.write(t, tf.sin(x)), cosines.write(t, tf.cos(x))
+
+        arrays = [tf.TensorArray(tf.float32, 5) for _ in range(2)]
+        return [array.stack() for array in tf.while_loop(lambda t, *_: t < 5, step, (0, x, *arrays))[2:]]
+
+    x = normal(50)
+    assert sum("over 50 " in kernel and kernel.startswith(" " * 8) for kernel in plan_of(orbit, x)[0]) == 1
+    np.testing.assert_allclose(tf.function(orbit)(x), orbit(x), atol=1e-6)

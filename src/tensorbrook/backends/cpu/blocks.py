@@ -14,6 +14,7 @@ from tensorbrook.backends.cpu.product import Product
 from tensorbrook.backends.cpu.target import Target
 from tensorbrook.backends.cpu.task import Task, TaskWriter, ceil_div, digits_of, even_blocks, item_count
 from tensorbrook.compiler.kernels import Kernel
+from tensorbrook.prim.values import Contract
 
 _ENOUGH_BLOCKS = 16
 
@@ -118,7 +119,8 @@ class BlockWriter(TaskWriter):
     def finish_row(self, block: Block, row: Index, sums: Reg) -> None:
         """Write the epilogue for one row of the product, whose part in `block` starts at `sums`."""
         nest, origin = self.job.nest, self.at(sums, -block.first_column)
-        self._body.contraction = lambda at, lanes: self.load(self.at(origin, at), self.element, lanes, changing=True)
+        contract = next(value for value in self.job.kernel.values if isinstance(value, Contract))
+        self._body.readers[contract] = lambda at, n: self.load(self.at(origin, at), self.element, n, changing=True)
         start, stop = (block.first_column, block.last_column) if nest.runs == 1 else (0, nest.run)
         self._body.write_line(self.job.product.line(block.batch, row), start, stop)
 

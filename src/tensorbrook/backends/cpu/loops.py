@@ -16,7 +16,7 @@ from tensorbrook.backends.cpu.task import STATUS, Task, TaskWriter, ceil_div, di
 from tensorbrook.compiler.kernels import Buffer, Kernel, Load, Store, StoreRow, StoreTotals
 from tensorbrook.core.storage import CACHE_LINE
 from tensorbrook.prim.layout import Layout
-from tensorbrook.prim.values import Contract, Iota, Literal, Map, ReduceRows, Value, in_order
+from tensorbrook.prim.values import Iota, Literal, Map, ReduceRows, Value, in_order
 
 _LONGEST_SUM = 2048  # terms added one after another; beyond this, rounding errors grow large
 _UNROLLED = 64  # instructions, for which a loop over a short row is written out
@@ -30,6 +30,7 @@ class Point(NamedTuple):
 
 
 Known: TypeAlias = dict[Value, Reg]
+Reader: TypeAlias = Callable[[Index, int], Reg]  # from a place in the line, and a number of lanes
 Visit: TypeAlias = Callable[[Point, Index, Sequence[Reg]], Sequence[Reg]]
 
 
@@ -75,11 +76,11 @@ class _Totals(NamedTuple):
 
 
 class Body:
-    """Writes a kernel's work a line at a time. `contraction` reads a contraction's result, from a place in the line."""
+    """Writes a kernel's work a line at a time. `readers` give the values that the caller has put in scratch memory."""
 
     def __init__(self, f: TaskWriter, kernel: Kernel, nest: Nest) -> None:
         self.f, self.kernel, self.nest = f, kernel, nest
-        self.contraction: Callable[[Index, int], Reg] | None = None
+        self.readers: dict[Value, Reader] = {}
         self.totals = {x: self._start_totals(x) for x in kernel.effects if isinstance(x, StoreTotals)}
         row_bytes = 8 * (kernel.width or 0) * (nest.lanes if nest.depth > 1 else 1) + CACHE_LINE
         self.passes, kept = plan_passes(kernel, f.scratch_left // row_bytes)
@@ -112,8 +113,7 @@ class Body:
                 yield whole, self.nest.run - whole
 
     def _inputs(self, place: Index, lanes: int) -> Known:
-        read = self.contraction
-        return {x: read(place, lanes) for x in self.kernel.values if isinstance(x, Contract)} if read else {}
+        return {value: read(place, lanes) for value, read in self.readers.items()}
 
     # Rows
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container
 
 from tensorbrook.backends.cpu.elements import in_memory
 from tensorbrook.backends.cpu.ir import Index, Reg
 from tensorbrook.backends.cpu.product import Operand
 from tensorbrook.backends.cpu.target import Target
 from tensorbrook.backends.cpu.task import Task, TaskWriter, ceil_div, digits_of, item_count, terms_of
+from tensorbrook.backends.cpu.transposes import transposed
 from tensorbrook.compiler.kernels import Buffer
 from tensorbrook.prim.layout import Layout
 
@@ -73,7 +74,7 @@ def _packed(source: Operand, width: int, target: Target) -> tuple[Operand, Task]
             for first in range(0, lanes, side):
                 lines = range(first, min(first + side, lanes))
                 vectors = [f.load(f.offset(origin, element, k, line * across), element, side) for line in lines]
-                for row, x in enumerate(_transposed(vectors)):
+                for row, x in enumerate(transposed(vectors)):
                     f.store(f.offset(destination, element, k * width, row * width + first), x)
 
     for unit in f.loop(*f.span(f.item, per_item, units)):
@@ -88,19 +89,3 @@ def _packed(source: Operand, width: int, target: Target) -> tuple[Operand, Task]
     summed = Layout(source.summed.shape, tuple(step * width for step in Layout.dense(source.summed.shape).strides))
     free = Layout((panels, width), (depth * width, 1))
     return Operand(buffer, 0, batch_layout, free, summed), f.finish(buffer.size / 2)
-
-
-def _transposed(lines: Sequence[Reg]) -> list[Reg]:
-    """Vectors that hold lane 0 of every line, lane 1 of every line, and so on.
-
-    Each round swaps one bit of the line number with that bit of the lane number, which needs only cheap shuffles.
-    """
-    f, side = lines[0].f, lines[0].lanes
-    square = [*lines, *[lines[-1]] * (side - len(lines))]
-    bit = 1
-    while bit < side:
-        low = [side + lane - bit if lane & bit else lane for lane in range(side)]
-        high = [side + lane if lane & bit else lane + bit for lane in range(side)]
-        square = [f.shuffle(square[i & ~bit], square[i | bit], high if i & bit else low) for i in range(side)]
-        bit *= 2
-    return square if len(lines) == side else [f.shuffle(x, x, range(len(lines))) for x in square]

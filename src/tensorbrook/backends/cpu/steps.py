@@ -10,6 +10,7 @@ from tensorbrook.backends.cpu.loops import loop_tasks
 from tensorbrook.backends.cpu.scatter import scatter_tasks
 from tensorbrook.backends.cpu.target import Target
 from tensorbrook.backends.cpu.task import Task
+from tensorbrook.backends.cpu.transposes import transposing_tasks
 from tensorbrook.compiler.kernels import Buffer, Kernel, StoreRows
 from tensorbrook.compiler.profile import Label
 from tensorbrook.compiler.report import kernel_label
@@ -65,7 +66,7 @@ def _tasks(kernel: Kernel, target: Target, steady: Container[Buffer]) -> list[Ta
             return contraction_tasks(kernel, value, target, steady)
         if isinstance(value, StoreRows):
             return scatter_tasks(value, target)
-    return loop_tasks(kernel, target)
+    return transposing_tasks(kernel, target) or loop_tasks(kernel, target)
 
 
 def _loop_steps(kernel: Kernel, target: Target) -> list[Step]:
