@@ -17,6 +17,7 @@ from tensorbrook.core.context import local
 from tensorbrook.core.convert import to_array
 from tensorbrook.core.errors import OperandError
 from tensorbrook.core.op import Op
+from tensorbrook.core.overloads import Family, overloadable
 from tensorbrook.core.tensor import EagerTensor, Tensor, wrap
 
 _NO_ATTRS: MappingProxyType[str, Any] = MappingProxyType({})
@@ -68,7 +69,7 @@ def unary(op: Op, kernel: Callable[[Any], Any] | None = None) -> Unary:
     def function(x: Any, name: str | None = None) -> Tensor:
         context = local.context
         if type(x) is not EagerTensor or context.tracer is not None or x.array.dtype not in direct:
-            return op(x, name=name)
+            return fallback(x, name=name)
         try:
             array = context.quietly(compute, x.array)
         except _FAILURES:
@@ -80,6 +81,7 @@ def unary(op: Op, kernel: Callable[[Any], Any] | None = None) -> Unary:
                 recorder.record(op, (x,), _NO_ATTRS, (result,))
         return result
 
+    fallback = overloadable(op, Family.UNARY, function)
     function.__name__, function.__doc__ = op.kernel.__name__, op.kernel.__doc__
     return function
 
@@ -96,7 +98,7 @@ def binary(
 
     Whatever the shortcut does not take, such as a dtype outside `only`, goes to `general`, by default the op.
     """
-    compute, fallback, ndarray = kernel or op.kernel, general or op, np.ndarray
+    compute, ndarray = kernel or op.kernel, np.ndarray
     direct = _direct_dtypes(op) & {dtype.numpy for dtype in only - dtypes.HALVES}
     numbers = {(kind, dtype): _scalars(dtype, kind) for kind in (float, int) for dtype in direct}
     attrs = attrs or op.signature.defaults
@@ -133,6 +135,7 @@ def binary(
                 recorder.record(op, (x, y), attrs, (result,))
         return result
 
+    fallback = overloadable(general or op, Family.BINARY, function)
     function.__name__, function.__doc__ = op.kernel.__name__, op.kernel.__doc__
     return function
 
