@@ -218,11 +218,14 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.api import compat as compat
     from tensorbrook.api import custom_ops as custom_ops
     from tensorbrook.api import graph_util as graph_util
+    from tensorbrook.api import ragged as ragged
     from tensorbrook.api import raw_ops as raw_ops
     from tensorbrook.api import types as types
     from tensorbrook.api import version as version
     from tensorbrook.graphs.gradients import gradients as gradients
     from tensorbrook.graphs.importing import import_graph_def as import_graph_def
+    from tensorbrook.lib.ragged.tensor import RaggedTensor as RaggedTensor
+    from tensorbrook.lib.ragged.tensor import RaggedTensorSpec as RaggedTensorSpec
     from tensorbrook.lib.sparse.tensor import SparseTensor as SparseTensor
     from tensorbrook.lib.sparse.tensor import SparseTensorSpec as SparseTensorSpec
 

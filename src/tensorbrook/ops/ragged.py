@@ -1,0 +1,186 @@
+"""Ops on the components of ragged tensors: flat values, and the row splits of each ragged axis, outermost first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorbrook.core import dtypes, shapes
+from tensorbrook.core.dtypes import DType
+from tensorbrook.core.errors import OperandError
+from tensorbrook.core.late import late
+from tensorbrook.core.op import Array, Indices, Static, op
+from tensorbrook.core.shapes import Dim, Partial, TensorType
+from tensorbrook.core.tensor import NDArray, Tensor
+from tensorbrook.ops.families import sum_to_shape
+from tensorbrook.ops.shaping import index_dtype
+from tensorbrook.ops.statics import Vector, product
+
+
+def splits_of(lengths: NDArray) -> NDArray:
+    """Where rows of these lengths start, followed by where the last one ends."""
+    splits = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=splits[1:])
+    return splits
+
+
+def offsets_of(splits: NDArray) -> NDArray:
+    """The position of each value in its row."""
+    offsets: NDArray = np.arange(splits[-1]) - np.repeat(splits[:-1], np.diff(splits))
+    return offsets
+
+
+def check_splits(splits: NDArray, count: int) -> None:
+    """Refuse splits that do not cut `count` values into rows."""
+    if not len(splits) or splits[0] != 0 or splits[-1] != count or (splits[1:] < splits[:-1]).any():
+        raise OperandError(f"row splits must rise from 0 to the number of values, {count}; got {splits}")
+
+
+def _one_less(dim: Dim) -> Dim:
+    return None if dim is None else max(dim - 1, 0)
+
+
+@op("RaggedRange", dtypes.INDICES | dtypes.FLOATS, widens=True)
+def ragged_range(starts: Array, limits: Array, deltas: Array, *, Tsplits: DType = dtypes.int64) -> list[Array]:
+    """The row splits and the values of one range for each row. A scalar bound serves every row."""
+    if not deltas.all():
+        raise OperandError("deltas must not be 0")
+    if starts.dtype.kind == "f":
+        counts = np.ceil((limits - starts) / deltas)
+    else:
+        counts = -((starts.astype(np.int64) - limits) // deltas)
+    counts = np.maximum(np.atleast_1d(counts), 0)
+    if not counts.sum(dtype=np.float64) <= Tsplits.max:
+        raise OperandError(f"the ranges have more elements than {Tsplits.name} can count")
+    counts = counts.astype(np.int64, copy=False)
+    splits = splits_of(counts)
+    starts, deltas = (np.repeat(x, counts) if x.ndim else x for x in (starts, deltas))
+    return [splits, starts + offsets_of(splits) * deltas]
+
+
+@ragged_range.shape_rule
+def ragged_range_shape(
+    starts: TensorType, limits: TensorType, deltas: TensorType, *, Tsplits: DType
+) -> list[TensorType]:
+    bounds = [x.dims for x in (starts, limits, deltas) if x.dims != ()]
+    rows: Any = (None,) if bounds else (1,)
+    for dims in bounds:
+        if dims is not None:
+            rows = shapes.merge(rows, shapes.with_rank(dims, 1, "a bound that is not a scalar"), "the bounds' shapes")
+    splits = None if rows[0] is None else rows[0] + 1
+    return [TensorType(index_dtype(Tsplits), (splits,)), TensorType(starts.dtype, (None,))]
+
+
+ragged_range.no_gradient()
+
+
+def _as_row_splits(tensors: Sequence[NDArray], types: Sequence[str]) -> Iterator[NDArray]:
+    rows = None
+    for tensor, kind in zip(tensors, types, strict=True):
+        if kind == "FIRST_DIM_SIZE":
+            rows = int(tensor)
+            continue
+        if kind == "VALUE_ROWIDS" and ((tensor[1:] < tensor[:-1]).any() or rows is None or rows < 0):
+            raise OperandError("value row ids must be sorted, and follow the number of rows")
+        splits = tensor if kind == "ROW_SPLITS" else tensor.searchsorted(np.arange((rows or 0) + 1))
+        rows = int(splits[-1]) if len(splits) else 0
+        yield splits
+
+
+@op("RaggedTensorToTensor")
+def ragged_tensor_to_tensor(
+    shape: Static,
+    values: Array,
+    default_value: Array,
+    row_partition_tensors: list[Indices],
+    *,
+    row_partition_types: tuple[str, ...],
+) -> Array:
+    """A dense tensor, padded with `default_value` or cut to `shape`, where -1 stands for the longest row."""
+    nested = list(_as_row_splits(row_partition_tensors, row_partition_types))
+    for splits, count in zip(nested, [*(len(below) - 1 for below in nested[1:]), len(values)], strict=True):
+        check_splits(splits, count)
+    lengths = [np.diff(splits) for splits in nested]
+    box = [len(lengths[0]), *(int(each.max(initial=0)) for each in lengths), *values.shape[1:]]
+    dims = box if isinstance(shape, int) else [own if dim < 0 else dim for dim, own in zip(shape, box, strict=True)]
+    depth = len(nested) + 1
+    result = np.empty(dims, values.dtype)
+    shared = tuple(slice(min(pair)) for pair in zip(dims[depth:], box[depth:], strict=True))
+    if dims[depth:] != box[depth:] and default_value.size > 1:
+        raise OperandError("`shape` can change the inner axes only if default_value is a scalar")
+    result[...] = default_value
+    places, kept = np.arange(box[0]), np.arange(box[0]) < dims[0]
+    for splits, counts, dim in zip(nested, lengths, dims[1:], strict=False):
+        offsets = offsets_of(splits)
+        places, kept = np.repeat(places * dim, counts) + offsets, np.repeat(kept, counts) & (offsets < dim)
+    if not kept.all():
+        places, values = places[kept], values[kept]
+    result.reshape(np.prod(dims[:depth]), *dims[depth:])[places, *shared] = values[:, *shared]
+    return result
+
+
+@ragged_tensor_to_tensor.shape_rule
+def ragged_tensor_to_tensor_shape(
+    shape: Partial,
+    values: TensorType,
+    default_value: TensorType,
+    row_partition_tensors: list[TensorType],
+    *,
+    row_partition_types: tuple[str, ...],
+) -> TensorType:
+    types = row_partition_types
+    if len(types) != len(row_partition_tensors) or not {*types} <= {"ROW_SPLITS", "VALUE_ROWIDS", "FIRST_DIM_SIZE"}:
+        raise OperandError(f"each partition must be ROW_SPLITS, VALUE_ROWIDS or FIRST_DIM_SIZE, got {types}")
+    for tensor, kind in zip(row_partition_tensors, types, strict=True):
+        shapes.with_rank(tensor.dims, int(kind != "FIRST_DIM_SIZE"), kind)
+    shapes.require_rank_at_least(values.dims, 1, "values")
+    if values.dims is None:
+        known = isinstance(shape, tuple)
+        return TensorType(values.dtype, tuple(None if dim == -1 else dim for dim in shape) if known else None)
+    inner, default = values.dims[1:], default_value.dims or ()
+    pairs = zip(reversed(default), reversed(inner), strict=False)
+    if len(default) > len(inner) or any(None not in (m, n) and m not in (1, n) for m, n in pairs):
+        raise OperandError(f"default_value of shape {shapes.show(default)} must broadcast to {shapes.show(inner)}")
+    rows = _one_less((row_partition_tensors[0].dims or (None,))[0]) if types[0] == "ROW_SPLITS" else None
+    box = (rows, *(None for kind in types if kind != "FIRST_DIM_SIZE"), *inner)
+    if not isinstance(shape, tuple):
+        return TensorType(values.dtype, (None,) * len(box) if shape is None else box)
+    if len(shape) != len(box) or any(dim is not None and dim < -1 for dim in shape):
+        raise OperandError(f"`shape` must have {len(box)} lengths, each -1 or more, got {shapes.show(shape)}")
+    return TensorType(values.dtype, tuple(own if dim == -1 else dim for dim, own in zip(shape, box, strict=True)))
+
+
+def _sources(shape: Static, values_shape: Vector, partitions: list[Tensor], types: tuple[str, ...]) -> Tensor:
+    """For each element of the padded result, its place among all the elements of the values, or -1."""
+    places = late.reshape(late.range_(0, product(values_shape), 1), values_shape)
+    return ragged_tensor_to_tensor(shape, places, -1, partitions, row_partition_types=types)
+
+
+@ragged_tensor_to_tensor.gradient_for("values")
+def padded_values_gradient(
+    dy: Tensor,
+    shape: Static,
+    values_shape: Vector,
+    row_partition_tensors: list[Tensor],
+    row_partition_types: tuple[str, ...],
+) -> Tensor:
+    sources = _sources(shape, values_shape, row_partition_tensors, row_partition_types)
+    return late.reshape(late.unsorted_segment_sum(dy, sources, product(values_shape)), values_shape)
+
+
+@ragged_tensor_to_tensor.gradient_for("default_value")
+def padding_gradient(
+    dy: Tensor,
+    shape: Static,
+    values_shape: Vector,
+    default_value_shape: Vector,
+    row_partition_tensors: list[Tensor],
+    row_partition_types: tuple[str, ...],
+) -> Tensor:
+    is_padding = _sources(shape, values_shape, row_partition_tensors, row_partition_types) < 0
+    return sum_to_shape(late.select(is_padding, dy, 0), default_value_shape)
+
+
+ragged_tensor_to_tensor.linear_in("values", "default_value")
