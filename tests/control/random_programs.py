@@ -37,6 +37,7 @@ def arithmetic(rng):
         lambda s: 0.5 * a(s) + s.xs[i(s)],
         lambda s: a(s) * tf.cos(s.xs[-1 - i(s), ::-1]),
         lambda s: a(s) - tf.gather(s.xs, i(s)) * tf.cast(i(s), tf.float64),
+        lambda s: a(s) + tf.ensure_shape(tf.reduce_mean(s.xs[i(s) : i(s) + 2], 0), a(s).shape),
         lambda s: a(s) * tf.reduce_mean(tf.cos(s.w)),
     ])  # fmt: skip
 

@@ -234,3 +234,25 @@ def test_a_list_that_grows_in_a_branch_and_is_read():
     assert "While, since" not in primes.explain()
     with pytest.raises(tf.errors.InvalidArgumentError, match="index 0 is out of range for a list of 0 items"):
         primes(tf.constant(20), tf.constant(1))
+
+
+WINDOWS = {
+    "batches": (lambda x, i: x[i * 2 : (i + 1) * 2], True),
+    "beside an index": (lambda x, i: x[None, -i, ..., i : i + 2], True),
+    "tf.slice": (lambda x, i: tf.slice(x, [i, 1], [3, -1]), True),
+    "cut short": (lambda x, i: x[3 * i : 3 * i + 3], False),
+    "only its length": (lambda x, i: x[0] * tf.cast(tf.shape(x[3 * i : 3 * i + 3])[0], x.dtype), False),
+    "from the end": (lambda x, i: x[i - 4 : i - 2], False),
+    "growing": (lambda x, i: x[: i + 1], False),
+}
+
+
+@pytest.mark.parametrize(("window", "is_native"), WINDOWS.values(), ids=WINDOWS)
+def test_a_window_that_moves(window, is_native):
+    def model(x):
+        total = tf.zeros((), x.dtype)
+        for i in tf.range(3):
+            total = total / 2 + tf.reduce_sum(window(x, i) ** 2)
+        return total
+
+    assert ("NumPy" not in compiled_like_eager(gradient_of(model), normal(7, 4))) is is_native

@@ -39,7 +39,7 @@ def _rows(items: Any, type: TensorType) -> Any:
     rows = items.as_rows()
     if rows is None:
         assert type.element is not None
-        rows = np.zeros(dense.dims, dense.dtype.numpy)  # type: ignore[arg-type]
+        rows = np.zeros(dense.dims, dense.dtype.numpy)
         for at in items.written():
             if (item := items[at]) is not None:
                 rows[at] = _rows(item, type.element)

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 from tensorbrook import prim
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.op import Op
-from tensorbrook.core.shapes import Partial, Shape
+from tensorbrook.core.shapes import Dims, Partial, Shape
 from tensorbrook.ops import rows
 from tensorbrook.ops.accumulation import add_to_slice
 from tensorbrook.ops.resources import resource_strided_slice_assign
-from tensorbrook.ops.slicing import Masks, select_block, slice_, strided_slice, strided_slice_grad
+from tensorbrook.ops.slicing import Masks, select_block, slice_, strided_slice, strided_slice_grad, subscript
 from tensorbrook.prim import Cell, Value
 from tensorbrook.prim.movement import copy
 
@@ -32,25 +32,55 @@ class Bounds(NamedTuple):
         return prim.cast(prim.reshape(prim.slice_(self.value, [range(at, at + 1)]), ()), dtypes.int64)
 
 
-class _Block(NamedTuple):
-    """What a slice takes of each axis: a range, or else a checked index. And the slice's shape."""
+class _Window(NamedTuple):
+    """Consecutive indices along an axis, which have been checked."""
 
-    taken: list[range | Value]
+    start: Value
+    length: int
+
+
+class _Block(NamedTuple):
+    """What a slice takes of each axis, and the slice's shape."""
+
+    taken: list[range | _Window]
     dims: Shape
 
 
-def _block(shape: Shape, begin: Bounds, end: Bounds, strides: Bounds, masks: Masks) -> _Block | None:
+def _block(
+    shape: Shape, begin: Bounds, end: Bounds, strides: Bounds, masks: Masks, given: Dims = None
+) -> _Block | None:
+    """A range whose bounds are not known needs the slice's shape to be `given`."""
     ranges, dims = select_block(shape, begin.known, end.known, strides.known, masks)
-    if not shapes.is_known(dims) or not shapes.is_known(strides.known):
+    merged = shapes.merge(dims, given)
+    if not shapes.is_known(merged) or not shapes.is_known(strides.known):
         return None
-    is_index = masks.shrink_axis_mask & ~masks.ellipsis_mask & ~masks.new_axis_mask
-    indices = (begin.item(at) for at, start in enumerate(begin.known) if start is None and is_index >> at & 1)
-    pairs = zip(ranges, shape, strict=True)
-    return _Block([_wrapped(next(indices), size) if kept is None else kept for kept, size in pairs], dims)
+    lengths = (length for length, dim in zip(merged, dims, strict=True) if dim is None)
+    items = enumerate(subscript(begin.known, end.known, strides.known, masks))
+    moving = (at for at, item in items if isinstance(item, tuple))
+    taken: list[range | _Window] = []
+    for kept, size in zip(ranges, shape, strict=True):
+        if kept is not None:
+            taken.append(kept)
+        elif masks.shrink_axis_mask >> (at := next(moving)) & 1:
+            taken.append(_Window(rows.checked_indices(_wrapped(begin.item(at), size), size), 1))
+        elif strides.known[at] == 1:
+            start = prim.full((), 0, dtypes.int64) if masks.begin_mask >> at & 1 else _clamped(begin.item(at), size)
+            stop = size if masks.end_mask >> at & 1 else _clamped(end.item(at), size)
+            taken.append(_Window(start, length := next(lengths)))
+            prim.check(prim.equal(prim.maximum(stop - start, 0), length))
+            if length > size:
+                return None
+        else:
+            return None
+    return _Block(taken, merged)
+
+
+def _clamped(bound: Value, size: int) -> Value:
+    return prim.minimum(prim.maximum(_wrapped(bound, size), 0), size)
 
 
 def _wrapped(index: Value, size: int) -> Value:
-    return rows.checked_indices(prim.select(index < 0, index + size, index), size)
+    return prim.select(index < 0, index + size, index)
 
 
 def _read(input: Value, begin: Bounds, end: Bounds, strides: Bounds, **masks: int) -> Any:
@@ -60,7 +90,7 @@ def _read(input: Value, begin: Bounds, end: Bounds, strides: Bounds, **masks: in
     pairs = zip(block.taken, input.shape, strict=True)
     x = prim.slice_(input, [kept if isinstance(kept, range) else range(size) for kept, size in pairs])
     for axis, kept in reversed(list(enumerate(block.taken))):
-        x = x if isinstance(kept, range) else prim.gather(x, kept, axis)
+        x = x if isinstance(kept, range) else prim.gather(x, kept.start, axis)
     return prim.reshape(x, block.dims)
 
 
@@ -75,9 +105,9 @@ def _updated(function: str, base: Value, block: _Block | None, value: Value) -> 
     if not base.size:
         return base
     numbers = prim.reshape(prim.iota([math.prod(outer)], 0, dtypes.int64), outer)
-    numbers = prim.slice_(numbers, [kept if isinstance(kept, range) else range(1) for kept in taken])
+    numbers = prim.slice_(numbers, [kept if isinstance(kept, range) else range(kept.length) for kept in taken])
     for kept, stride in zip(taken, prim.Layout.dense(outer).strides, strict=True):
-        numbers = numbers if isinstance(kept, range) else numbers + kept * stride
+        numbers = numbers if isinstance(kept, range) else numbers + kept.start * stride
     spread = prim.broadcast_to(value, (1,) * (value.ndim - len(block.dims)) + block.dims)
     updates = prim.reshape(spread, numbers.shape + inner)
     result = rows.updated_rows(function, prim.reshape(base, (math.prod(outer), *inner)), numbers, updates)
@@ -85,7 +115,7 @@ def _updated(function: str, base: Value, block: _Block | None, value: Value) -> 
 
 
 def _among_zeros(shape: Bounds, begin: Bounds, end: Bounds, strides: Bounds, dy: Value, **masks: int) -> Any:
-    block = _block(shape.known, begin, end, strides, Masks(**masks))
+    block = _block(shape.known, begin, end, strides, Masks(**masks), dy.shape)
     return _updated("replace", prim.full(shape.known, 0, dy.dtype), block, dy)
 
 
@@ -93,7 +123,9 @@ def _add(
     total: Value, begin: Bounds, end: Bounds, strides: Bounds, value: Value, *, masks: Masks, in_place: bool
 ) -> Any:
     return (
-        NotImplemented if in_place else _updated("add", total, _block(total.shape, begin, end, strides, masks), value)
+        NotImplemented
+        if in_place
+        else _updated("add", total, _block(total.shape, begin, end, strides, masks, value.shape), value)
     )
 
 

@@ -70,11 +70,11 @@ def _part(closure: Closure, state: Sequence[Tensor], outputs: Sequence[SymbolicT
 
 
 class _Product(NamedTuple):
-    """A term `a' b` of a sum over the steps. An operand that is item `index` of a list has that in `sources`."""
+    """A term `a' b` of a sum over the steps. An operand that is item `row` of a list has that in `sources`."""
 
     at: int
     term: SymbolicTensor
-    index: SymbolicTensor
+    row: SymbolicTensor
     sources: list[Tensor | None]
 
 
@@ -105,7 +105,7 @@ def _with_products_after(loop: Loop) -> list[Tensor]:
     ]
 
     def step(state: list[Tensor]) -> list[Tensor]:
-        wanted = [*(x for parts in sums for x in parts), *(x for each, item in kept for x in (each.index, item))]
+        wanted = [*(x for parts in sums for x in parts), *(x for each, item in kept for x in (each.row, item))]
         found = iter(_part(loop.body, state, wanted))
         results = [functools.reduce(add, [next(found) for _ in parts]) for parts in sums]
         return results + [lists.tensor_list_set_item(x, next(found), next(found), spare=True) for x in state[count:]]

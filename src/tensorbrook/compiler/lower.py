@@ -100,6 +100,7 @@ class _Lowering:
         if reason := next(filter(None, (self.unsupported(x.type) for x in (*node.inputs, *node.outputs))), None):
             raise Refused(reason)
         arguments = [self.static(x, is_dynamic) if operand.is_static else self.value_of(x) for operand, x in operands]
+        results: Sequence[Value]
         if op in ops.CONTROL:
             results = (lower_loop if op in ops.LOOPS else lower_branches)(node, arguments, self.call)
         else:

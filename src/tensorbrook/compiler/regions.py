@@ -17,7 +17,7 @@ from tensorbrook.core.dtypes import DType
 from tensorbrook.core.graph import Graph, Node
 from tensorbrook.ops.sources import const
 
-_FIRST_GUESS, _GUESS_GROWTH = 128, 8  # at the steps of a loop that has no bound
+_FIRST_GUESS, _GUESS_GROWTH, _LAST_GUESS = 1 << 7, 8, 1 << 22  # at the steps of a loop that has no bound
 
 
 class Part(Protocol):
@@ -44,8 +44,7 @@ class Means(NamedTuple):
 
 def in_regions(graph: Graph, reasons: dict[Node, str], means: Means) -> Regions | Guessing:
     """The means of running a graph, some of whose nodes have `reasons` to stay on the host."""
-    could_guess = any(y.dtype is dtypes.variant for node in _controls(reasons) for y in node.outputs)
-    return (Guessing if could_guess else Regions)(graph, reasons, means)
+    return (Guessing if _controls(reasons) else Regions)(graph, reasons, means)
 
 
 class Regions:
@@ -67,6 +66,7 @@ class Regions:
         self._dead: list[list[int]] = [[] for _ in self._regions]
         for tensor in last_use.keys() - set(map(id, graph.outputs)):
             self._dead[last_use[tensor]].append(tensor)
+        self.has_lists = any(y.dtype is dtypes.variant for node in _controls(graph.nodes) for y in node.outputs)
         self.controls_run_first = not _controls(
             node
             for at, (region, _) in enumerate(self._regions)
@@ -100,7 +100,7 @@ class Regions:
 
 
 class Guessing:
-    """A graph whose loops are on the host, perhaps only because their lists have no bound.
+    """A graph whose loops are on the host, perhaps only because their lists have no bound, or their slices no shape.
 
     It is tried in native code with room for some number of steps. A call that needs more runs on the host, and the
     next has more room.
@@ -110,6 +110,7 @@ class Guessing:
         self._graph, self._means, self._sure = graph, means, Regions(graph, reasons, means)
         self._steps = _FIRST_GUESS
         self._guess = self._with_room()
+        self._last_run = self._sure
 
     def _with_room(self) -> Regions | None:
         inputs = self._graph.inputs
@@ -125,18 +126,20 @@ class Guessing:
     def __call__(self, arrays: Sequence[Any]) -> list[Any] | None:
         """The outputs."""
         guess = self._guess
-        outputs = guess and guess(arrays, is_guess=True)
+        outputs = None if guess is None else guess(arrays, is_guess=True)
+        self._last_run = self._sure if guess is None or outputs is None else guess
         if outputs is None:
             outputs = self._sure(arrays)  # raises if the fault was not one of room
             with self._means.compiling:
                 if guess is not None and guess is self._guess:
                     self._steps *= _GUESS_GROWTH
-                    self._guess = self._with_room()
+                    is_worth_it = self._steps <= _LAST_GUESS and guess.has_lists
+                    self._guess = self._with_room() if is_worth_it else None
         return outputs
 
     def steps(self) -> Iterator[Step]:
-        """What runs where."""
-        return (self._guess or self._sure).steps()
+        """What ran where, in the last call."""
+        return self._last_run.steps()
 
 
 def _controls(nodes: Iterable[Node]) -> list[Node]:

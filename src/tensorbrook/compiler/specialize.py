@@ -10,14 +10,17 @@ from typing import Any
 from tensorbrook.compiler.growing_lists import run_with_room
 from tensorbrook.compiler.loop_rewrites import Loop
 from tensorbrook.compiler.prune import prune
+from tensorbrook.compiler.windows import as_windows
 from tensorbrook.control import build, ops
 from tensorbrook.control.counters import integer
 from tensorbrook.core import dtypes, shapes
+from tensorbrook.core.convert import convert
 from tensorbrook.core.graph import Graph, Node, SymbolicTensor
 from tensorbrook.core.op import Effect, Op
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import Tensor, wrap
 from tensorbrook.ops import lists
+from tensorbrook.ops.slicing import strided_slice
 from tensorbrook.trace.builder import GraphBuilder
 from tensorbrook.trace.known_values import fold
 from tensorbrook.trace.replay import replay
@@ -43,6 +46,9 @@ class _Folder(GraphBuilder):
             with contextlib.suppress(ValueError, TypeError), self._rebuilding():
                 results = _loop(tensors, attrs, self._guess) if op in ops.LOOPS else _branches(tensors, attrs)
                 return list(map(self.capture, results))
+        elif op is strided_slice and self._guess and self.parent and any(isinstance(x, Tensor) for x in inputs[1:3]):
+            if (found := as_windows([self.capture(convert(x)) for x in inputs], attrs)) is not None:
+                return [self.capture(found)]
         elif op is lists.tensor_list_set_item and attrs["resize_if_index_out_of_bounds"]:
             index, length = integer(self.capture(inputs[1])), inputs[0].type.length
             if index is not None and length is not None:
@@ -101,7 +107,8 @@ def _branches(inputs: Sequence[Tensor], attrs: Mapping[str, Any]) -> list[Tensor
 def specialize(graph: Graph, types: Sequence[TensorType], aliases: Sequence[int], guess: int | None = None) -> Graph:
     """`graph` for inputs of `types`. Input i is the same variable as input `aliases[i]`, which is often i itself.
 
-    With a `guess`, a loop that appends to a list may fail if it takes more steps than that.
+    With a `guess`, a loop that appends to a list may fail if it takes more steps than that, and so may one that
+    slices past the end of a tensor.
     """
     with _Folder(graph.name, None, guess).tracing() as builder:
         arguments = [builder.argument(type) for type in types]

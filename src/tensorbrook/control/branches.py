@@ -11,6 +11,7 @@ from tensorbrook.control.structures import as_tensor, leaf_names, leaves, locate
 from tensorbrook.core import dtypes, nest, shapes
 from tensorbrook.core.context import executing_eagerly
 from tensorbrook.core.convert import convert, is_tensor_like
+from tensorbrook.core.dispatch import value_of
 from tensorbrook.core.late import late
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops.checks import assert_
@@ -106,7 +107,7 @@ def switch_case(branch_index: Any, branch_fns: Any, default: Branch | None = Non
     for function in branches:
         _require_callable(function, "A branch")
     if executing_eagerly():
-        at = int(branch_index)
+        at = int(value_of(branch_index))
         return branches[at if 0 <= at < len(branches) else -1]()
     return choose(branch_index, branches, name=name)
 

@@ -141,7 +141,7 @@ class _Memory:
             elif operands - invariant <= counted and all(_is_index(y) for y in (*node.inputs, *node.outputs)):
                 counted.update(map(id, node.outputs))
         derived = [x for x in needs if id(x) in invariant or id(x) in counted]
-        inputs = tuple(x for x, *_ in (*self._captured, *self._counters))
+        inputs = (*(x for x, _ in self._captured), *(x for x, _, _ in self._counters))
         self._derive = Graph("", inputs, live_nodes(body.builder.nodes, derived, effects=False), tuple(derived))
         self._lists = {id(x): kept.keep(x) for x in needs if id(x) not in invariant and id(x) not in counted}
 

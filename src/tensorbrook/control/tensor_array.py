@@ -154,7 +154,7 @@ class TensorArray(CompositeTensor):
         rows = self._converted(value)
         self._check_shape(rows.dims[1:] if rows.dims else None)
         if executing_eagerly():
-            self._cleared -= {self._checked(at, grows=self._dynamic_size) for at in np.ravel(convert(indices))}
+            self._cleared -= {self._checked(at, grows=self._dynamic_size) for at in np.asarray(convert(indices)).flat}
         return self._with(lists.tensor_list_scatter(self._flow, rows, indices, grows=self._dynamic_size, name=name))
 
     def split(self, value: Any, lengths: Any, name: str | None = None) -> TensorArray:

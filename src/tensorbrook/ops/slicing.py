@@ -325,6 +325,9 @@ def slice_shape(input: TensorType, begin: Partial, size: Partial) -> TensorType:
 @slice_.gradient
 def slice_gradient(dy: Tensor, input_shape: Vector, begin: Vector) -> Tensor:
     before = as_int32(begin)
+    if isinstance(begin, Tensor):  # a loop adds this form to its total at the cost of the block alone
+        after, ones = before + as_int32(shape_of(dy)), late.fill(shape_of(before), 1)
+        return strided_slice_grad(input_shape, before, after, ones, dy)
     widths = pack([before, as_int32(input_shape) - before - as_int32(shape_of(dy))], axis=1)
     return late.pad(dy, widths, 0)
 
