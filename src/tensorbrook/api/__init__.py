@@ -224,6 +224,12 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.api import version as version
     from tensorbrook.graphs.gradients import gradients as gradients
     from tensorbrook.graphs.importing import import_graph_def as import_graph_def
+    from tensorbrook.lib.math.counting import histogram_fixed_width as histogram_fixed_width
+    from tensorbrook.lib.math.counting import histogram_fixed_width_bins as histogram_fixed_width_bins
+    from tensorbrook.lib.partitions import dynamic_partition as dynamic_partition
+    from tensorbrook.lib.partitions import dynamic_stitch as dynamic_stitch
+    from tensorbrook.lib.partitions import unique as unique
+    from tensorbrook.lib.partitions import unique_with_counts as unique_with_counts
     from tensorbrook.lib.ragged.tensor import RaggedTensor as RaggedTensor
     from tensorbrook.lib.ragged.tensor import RaggedTensorSpec as RaggedTensorSpec
     from tensorbrook.lib.sparse.tensor import SparseTensor as SparseTensor

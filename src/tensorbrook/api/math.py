@@ -1,5 +1,7 @@
 """`tf.math`."""
 
+from typing import TYPE_CHECKING
+
 from tensorbrook.lib.activations import log_softmax as log_softmax
 from tensorbrook.lib.activations import softmax as softmax
 from tensorbrook.lib.activations import softsign as softsign
@@ -101,5 +103,20 @@ from tensorbrook.lib.math.reductions import reduce_sum as reduce_sum
 from tensorbrook.lib.math.reductions import reduce_variance as reduce_variance
 from tensorbrook.lib.math.reductions import zero_fraction as zero_fraction
 from tensorbrook.lib.sorting import invert_permutation as invert_permutation
+
+if TYPE_CHECKING:
+    from tensorbrook.lib.math.counting import bincount as bincount
+    from tensorbrook.lib.math.counting import confusion_matrix as confusion_matrix
+    from tensorbrook.lib.math.segments import segment_max as segment_max
+    from tensorbrook.lib.math.segments import segment_mean as segment_mean
+    from tensorbrook.lib.math.segments import segment_min as segment_min
+    from tensorbrook.lib.math.segments import segment_prod as segment_prod
+    from tensorbrook.lib.math.segments import segment_sum as segment_sum
+    from tensorbrook.lib.math.segments import unsorted_segment_max as unsorted_segment_max
+    from tensorbrook.lib.math.segments import unsorted_segment_mean as unsorted_segment_mean
+    from tensorbrook.lib.math.segments import unsorted_segment_min as unsorted_segment_min
+    from tensorbrook.lib.math.segments import unsorted_segment_prod as unsorted_segment_prod
+    from tensorbrook.lib.math.segments import unsorted_segment_sqrt_n as unsorted_segment_sqrt_n
+
 
 abs, round, pow, mod = _arithmetic.abs_, _arithmetic.round_, _elementwise.pow_, floormod

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from tensorbrook import prim
@@ -49,14 +50,16 @@ def unsorted_segment_sum_gradient(dy: Tensor, segment_ids: Tensor) -> Tensor:
     return gather(concat([dropped, dy], 0), late.maximum(late.cast(segment_ids, DstT=dtypes.int64) + 1, 0), 0)
 
 
-@unsorted_segment_sum.batching
-def batch_unsorted_segment_sum(data: Lanes, segment_ids: Lanes, num_segments: Any) -> Tensor:
+def batch_segments(op: Op, data: Lanes, segment_ids: Lanes, num_segments: Any) -> Tensor:
     """Each lane has its own run of segments. An id that was out of range stays so."""
     size, count = data.size, as_int32(num_segments)
     ids, each, total = (late.cast(x, DstT=dtypes.int64) for x in (segment_ids.stacked(), count, count * size))
     starts = Lanes(late.range_(0, size, 1, Tidx=dtypes.int64) * each, True, size).aligned(segment_ids.rank)
     rows = late.select(ids < 0, ids, late.select(ids < each, ids + starts, ids + total))
-    return unmerged(unsorted_segment_sum(data.stacked(), rows, total), size, count)
+    return unmerged(op(data.stacked(), rows, total), size, count)
+
+
+batch_unsorted_segment_sum = unsorted_segment_sum.batching(functools.partial(batch_segments, unsorted_segment_sum))
 
 
 @unsorted_segment_sum.lowering

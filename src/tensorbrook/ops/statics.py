@@ -52,6 +52,11 @@ def as_int32(value: Any) -> Tensor:
     return tensor if tensor.dtype is dtypes.int32 else late.cast(tensor, DstT=dtypes.int32)
 
 
+def as_indices(value: Any) -> Tensor:
+    """Indices as a tensor. An empty list gives integers, not floats."""
+    return convert(value, hint=dtypes.int32 if isinstance(value, list | tuple) and not value else None)
+
+
 def product(vector: Vector) -> Size:
     """The number of elements in a shape."""
     return late.prod(vector, 0) if isinstance(vector, Tensor) else math.prod(vector)
