@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import runpy
 
 import numpy as np
 import pytest
@@ -411,6 +412,16 @@ def test_a_function_with_no_source_is_traced_as_it_is():
     assert int(tf.function(scope["double"])(tf.constant(2), True)) == 4
     with pytest.raises(tf.errors.OperatorNotAllowedInGraphError):
         tf.function(scope["double"])(tf.constant(2), tf.constant(True))
+
+
+def test_editing_a_file_does_not_change_what_runs(tmp_path):
+    source = "import tensorbrook as tf\ndef plain(x):\n    return x + 1 if x > 0 else x\n"
+    for name, ending in (("decorated.py", "early = tf.function(plain)"), ("bare.py", "")):
+        (tmp_path / name).write_text(source + ending)
+    early, plain = runpy.run_path(f"{tmp_path}/decorated.py")["early"], runpy.run_path(f"{tmp_path}/bare.py")["plain"]
+    for path in tmp_path.glob("*.py"):
+        path.write_text(source.replace("+ 1", "+ 2"))
+    assert (int(early(tf.constant(1))), int(tf.function(plain)(1))) == (2, 2)
 
 
 def test_do_not_convert():

@@ -15,10 +15,9 @@ def one_sided(n):
 
 
 def two_dtypes(n):
+    y = n
     if n > 0:  # here
         y = tf.constant(1.0)
-    else:
-        y = n
     return y
 
 
@@ -67,6 +66,13 @@ def break_from_python_loop(n):
             break
 
 
+def break_from_python_while(n):
+    pending = [1, 2, 3]
+    while pending:  # here
+        if n > pending.pop():
+            break
+
+
 def appending(n):
     items = []
     for i in tf.range(n):
@@ -111,6 +117,7 @@ def asserting(n):
         (changing_shape, ValueError, "`items` has shape.*shape_invariants"),
         (never_assigned, tf.errors.InvalidArgumentError, "`last`.*before the loop"),
         (break_from_python_loop, NotImplementedError, "tf.range"),
+        (break_from_python_while, NotImplementedError, "runs in Python"),
         (appending, ValueError, "loop's body.*tf.TensorArray"),
         (filtering, tf.errors.OperatorNotAllowedInGraphError, "Python bool.*tf.where"),
         (indexing_a_list, TypeError, "Python number.*tf.gather"),

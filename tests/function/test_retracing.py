@@ -55,6 +55,14 @@ def test_repeated_calls_keep_their_arguments_apart():
     assert [int(x) for x in [*results, subtract(b=one, a=five), subtract(np.int32(7), one)]] == [0, 4, 0, -4, 4, 6]
 
 
+def test_arrays_are_checked_against_the_signature_on_every_call():
+    double = tf.function(lambda x: x * 2, input_signature=[tf.TensorSpec([None, 2])])
+    for array in (np.ones((1, 2), "f"), np.ones((1, 2), "f"), np.ones((1, 2)), np.ones((1, 2)), np.ones((3, 2), "f")):
+        assert double(array).dtype is tf.float32
+    with pytest.raises(TypeError, match="`x` must match"):
+        double(np.ones((1, 3), "f"))
+
+
 def test_variables_of_one_type_share_a_trace():
     bump, first, second = tf.function(lambda v: v.assign_add(1)), tf.Variable(1), tf.Variable(10)
     assert counts(bump, [first], [second], [first]) == [1, 1, 1]
@@ -127,6 +135,7 @@ def test_concrete_function_describes_itself():
     concrete = tf.function(lambda x, k: {"y": x * k}).get_concrete_function(tf.TensorSpec([None]), 2.0)
     assert concrete.structured_input_signature == ((tf.TensorSpec([None], name="x"), 2.0), {})
     assert concrete.structured_outputs["y"].shape.as_list() == [None]
+    assert [x.name for x in (*concrete.inputs, *concrete.outputs)] == ["x:0", "Identity:0"]
     assert concrete.pretty_printed_signature().splitlines() == [
         "Input Parameters:",
         "  x (POSITIONAL_OR_KEYWORD): TensorSpec(shape=(None,), dtype=tf.float32, name=None)",

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from tensorbrook.core import dtypes, nest, shapes
 from tensorbrook.core.composite import CompositeTensor
@@ -49,7 +50,7 @@ class Arguments:
         rest, twins = iter(leaves), dict[int, Any]()
         return {name: _rebuilt(value, rest, twins) for name, value in self.values.items()}
 
-    def _structure(self, value: Any, path: nest.Path) -> Hashable:
+    def _structure(self, value: Any, path: nest.Path) -> Any:
         if type(value) in _PLAIN:
             return type(value), value
         if isinstance(value, Variable):
@@ -126,10 +127,9 @@ class TraceType(ABC):
         """What the Python function gets for the argument."""
 
 
-@functools.lru_cache(1024)
 def is_weak(kind: Any) -> bool:
     """Whether instances, such as models, equal only themselves, so that a trace is of no use once its own has gone."""
-    return (kind.__eq__, kind.__hash__) == (object.__eq__, object.__hash__) and kind.__weakrefoffset__ != 0
+    return bool(kind.__weakrefoffset__) and (kind.__eq__, kind.__hash__) == (object.__eq__, object.__hash__)
 
 
 class WeakArgument(weakref.ref[Any]):
@@ -181,7 +181,8 @@ def conformed(name: str, value: Any, specs: Any) -> Any:
             raise TypeError(f"Argument `{name}` must match {specs}. {error}") from None
         if tensor.dtype is not specs.dtype or not specs.shape.is_compatible_with(tensor.shape):
             raise TypeError(f"Argument `{name}` must match {specs}, got shape {tensor.shape} of {tensor.dtype.name}")
-        return tensor
+        is_ready = type(value) is np.ndarray and value.dtype == specs.dtype.numpy  # then calls like this get a shortcut
+        return value if is_ready and specs.dtype is not dtypes.string else tensor
     if isinstance(specs, TypeSpec) and not isinstance(specs, TensorSpec) and not specs.is_compatible_with(value):
         raise TypeError(f"Argument `{name}` must match {specs}, got {value}")
     if not nest.is_nested(specs):

@@ -20,7 +20,7 @@ from tensorbrook.core.op import AnyArray, Effect, op
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.spec import TensorSpec, TypeSpec, spec_of
 from tensorbrook.core.tensor import NDArray, Tensor, wrap
-from tensorbrook.function.autograph.calls import do_not_convert
+from tensorbrook.function.autograph.interface import do_not_convert
 
 _STATUSES: dict[type[Exception], Any] = {
     ValueError: errors.InvalidArgumentError,
@@ -112,10 +112,14 @@ class _Callback:
         """For the inexact ones of the `count` inputs in `tensors`. The rest are those for the inexact outputs."""
         inputs, upstream = tensors[:count], tensors[count:]
         run, self._latest = self._latest, None
-        if run is None or local.context.recorders or not all(map(np.array_equal, run.inputs, inputs)):
+        if run is None or local.context.recorders or not all(map(_same_value, run.inputs, inputs)):
             run = self._taped(inputs)
         found = run.tape.gradient(_inexact(run.outputs), _inexact(run.inputs), upstream, "zero")
         return list(map(convert, found))
+
+
+def _same_value(a: Any, b: Any) -> bool:
+    return bool(np.array_equal(a.array, b.array))
 
 
 def _inexact(tensors: Sequence[Tensor]) -> list[Tensor]:

@@ -21,6 +21,7 @@ from tensorbrook.core.tensor import EagerTensor, Tensor
 from tensorbrook.function.arguments import Arguments, WeakArgument, conformed, covers, is_weak
 from tensorbrook.function.shortcuts import Shortcuts
 from tensorbrook.function.signatures import function_type
+from tensorbrook.ops.shaping import identity
 from tensorbrook.trace.builder import GraphBuilder, current_builder
 from tensorbrook.variables import Variable
 
@@ -93,7 +94,7 @@ class ConcreteFunction:
 
     def _call_python(self, function: Callable[..., Any], values: dict[str, Any]) -> Any:
         before = {name: nest.flatten(value) for name, value in values.items()}
-        call = inspect.BoundArguments(self._signature, values)  # type: ignore[arg-type]
+        call = inspect.BoundArguments(self._signature, values)
         returned = function(*call.args, **call.kwargs)
         for name, leaves in before.items():
             if list(map(id, nest.flatten(values[name]))) != list(map(id, leaves)):
@@ -281,4 +282,5 @@ def _as_output(value: Any, builder: GraphBuilder) -> SymbolicTensor | None:
             f"{builder.name} returned a {type(value).__name__}. A tf.function can return only tensors, values that "
             "convert to tensors, None, and nests of those."
         ) from None
-    return builder.capture(tensor)
+    # As in TensorFlow, the outputs are named Identity, Identity_1, ..., which is how exported graphs are fetched from.
+    return builder.capture(identity(tensor) if tensor.dtype.is_numpy_compatible else tensor)

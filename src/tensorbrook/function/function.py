@@ -17,7 +17,8 @@ from tensorbrook.core.convert import convert
 from tensorbrook.core.graph import SymbolicTensor
 from tensorbrook.core.spec import TypeSpec, spec_of
 from tensorbrook.function.arguments import Arguments, conformed
-from tensorbrook.function.autograph.calls import check_features
+from tensorbrook.function.autograph.interface import check_features
+from tensorbrook.function.autograph.source import read_early
 from tensorbrook.function.concrete import ConcreteFunction
 from tensorbrook.function.explain import Explanation, explain
 from tensorbrook.function.traces import Traces
@@ -75,6 +76,8 @@ class Function:
         self._options = self.input_signature, autograph, reduce_retracing
         self._traces = Traces(self.name, relax=reduce_retracing, autograph=autograph)
         self._methods: dict[int, dict[str, Any]] = {}
+        if autograph:
+            read_early(python_function)
 
     @property
     def python_function(self) -> Callable[..., Any]:
@@ -193,7 +196,7 @@ def _checked_signature(input_signature: Sequence[Any] | None) -> tuple[Any, ...]
 def function(func: Callable[..., Any], *args: Any, **options: Any) -> Function: ...
 @overload
 def function(func: None = None, *args: Any, **options: Any) -> Callable[[Callable[..., Any]], Function]: ...
-def function(  # type: ignore[misc]
+def function(
     func: Callable[..., Any] | None = None,
     input_signature: Sequence[Any] | None = None,
     autograph: bool = True,

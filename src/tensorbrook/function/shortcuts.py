@@ -80,7 +80,7 @@ def _key_of_call(args: Sequence[Any], kwargs: dict[str, Any], sources: list[Any]
 def _key(values: Iterable[Any], sources: list[Any]) -> tuple[Hashable, ...]:
     key: list[Hashable] = []
     for value in values:
-        kind = type(value)
+        kind: Any = type(value)
         if kind is EagerTensor:
             sources.append(value)
             key.append((value.array.dtype, value.array.shape))

@@ -22,7 +22,8 @@ def partial_value(tensor: SymbolicTensor) -> Partial:
     """An integer tensor's value as a shape rule sees it."""
     if tensor.known is not None:
         return as_tuples(tensor.known)
-    return as_tuples(np.full(tensor.dims, None)) if _is_small(tensor.type) else None
+    dims = tensor.dims
+    return as_tuples(np.full(dims, None)) if shapes.is_known(dims) and _is_small(tensor.type) else None
 
 
 def fold(op: Op, inputs: Sequence[SymbolicTensor], attrs: Mapping[str, Any]) -> list[NDArray] | None:

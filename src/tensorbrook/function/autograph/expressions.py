@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+from collections.abc import Sequence
 
 from tensorbrook.function.autograph.syntax import RUNTIME, at, call, contains, load, thunk, tuple_of
 
@@ -35,7 +36,7 @@ class ExpressionRewriter(ast.NodeTransformer):
             return self.generic_visit(node)
         return self._combine(node, list(map(self.visit, node.values)))
 
-    def _combine(self, node: ast.BoolOp, operands: list[ast.expr]) -> ast.expr:
+    def _combine(self, node: ast.BoolOp, operands: Sequence[ast.expr]) -> ast.expr:
         hook = f"{RUNTIME}.{'and_' if isinstance(node.op, ast.And) else 'or_'}"
         return functools.reduce(lambda rest, first: at(node, call(hook, first, thunk(rest))), reversed(operands))
 

@@ -46,8 +46,8 @@ def bound_names(nodes: Iterable[ast.AST]) -> set[str]:
                 names.add(node.asname or node.name.partition(".")[0])
             case ast.MatchMapping(rest=str(name)):
                 names.add(name)
-            case _ if isinstance(name := getattr(node, "name", None), str):  # definitions, handlers and patterns
-                names.add(name)
+            case _ if isinstance(own := getattr(node, "name", None), str):  # definitions, handlers and patterns
+                names.add(own)
     return names
 
 

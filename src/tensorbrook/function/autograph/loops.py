@@ -50,15 +50,14 @@ class Loop:
                     return bool(holds) or self._finish()
                 assert builder is not None
                 builder.drop_effects(count)  # the loop will have them itself
-            self._staging = self._staged(_While(test))
+            self._staging = self._staged_while(_While(test))
         return next(self._staging, _END) is not _END
 
     def goes_on(self) -> bool:
         """Whether a loop that can only run in Python has not been stopped."""
         stopping = self._after_iteration()
         if not isinstance(stopping, bool):
-            problem = "This loop runs in Python, so a `break` or `return` in it cannot depend on a tensor."
-            raise NotImplementedError(located(f"{problem} Loop over a tensor, such as tf.range(n), instead."))
+            raise _cannot_stop()
         self._frame.cut_short = False
         return not stopping or self._finish()
 
@@ -93,6 +92,11 @@ class Loop:
                 return
         self._finish()
 
+    def _staged_while(self, steps: _While) -> Iterator[Any]:
+        yield from self._staged(steps)
+        if steps.is_pythons:  # what the test reads may change in ways that the graph cannot see
+            raise _cannot_stop()
+
     def _staged(self, steps: Steps) -> Iterator[Any]:
         loop = StagedLoop(self._frame, self._site(), self._options(), steps, steps.start)
         yield loop.start()
@@ -109,6 +113,11 @@ class Loop:
         self._finish()
 
 
+def _cannot_stop() -> Exception:
+    problem = "This loop runs in Python, so a `break` or `return` in it cannot depend on a tensor."
+    return NotImplementedError(located(f"{problem} Loop over a tensor, such as tf.range(n), instead."))
+
+
 class _While:
     """The steps of a `while`, whose test reads the function's variables."""
 
@@ -116,9 +125,11 @@ class _While:
 
     def __init__(self, test: Callable[[], Any]) -> None:
         self._test = test
+        self.is_pythons = False  # whether Python decided the latest test, and not because it is a literal
 
     def has_next(self, position: Any) -> Any:
-        holds = self._test()
+        holds, code = self._test(), self._test.__code__
+        self.is_pythons = not is_staged(holds) and bool(code.co_names or code.co_freevars)
         return as_predicate(holds, "The condition of a `while`") if is_staged(holds) else bool(holds)
 
     def next(self, position: Any) -> tuple[Any, Any]:

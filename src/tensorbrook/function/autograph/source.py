@@ -37,6 +37,12 @@ class Definition(NamedTuple):
         return next((scope.name for scope in reversed(self.scopes) if isinstance(scope, ast.ClassDef)), "")
 
 
+def read_early(function: object) -> None:
+    """Read a function's file now, since it may be edited before the function is first traced."""
+    if isinstance(function, FunctionType):
+        linecache.getlines(function.__code__.co_filename, function.__globals__)
+
+
 def definition_of(function: FunctionType) -> Definition | None:
     """A copy of the function's definition; or None if there is no source, or it is no longer what was compiled."""
     code = function.__code__

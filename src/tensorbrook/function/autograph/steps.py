@@ -44,7 +44,9 @@ def steps_of(iterable: Any) -> Steps:
         return steps
     tensor = convert(iterable)
     if isinstance(tensor, SymbolicTensor) and tensor.node.op is filling.range_:
-        return Counted(*(x if x.dtype is tensor.dtype else late.cast(x, DstT=tensor.dtype) for x in tensor.node.inputs))
+        dtype = tensor.dtype
+        start, limit, delta = (x if x.dtype is dtype else late.cast(x, DstT=dtype) for x in tensor.node.inputs)
+        return Counted(start, limit, delta)
     if tensor.dims == ():
         raise ValueError(located("Cannot loop over a scalar tensor. To count up to it, loop over tf.range."))
     length = shaping.shape(tensor)[0]
