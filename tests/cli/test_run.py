@@ -1,5 +1,6 @@
 """`tensorbrook run` is held to what the interpreter itself does with the same program."""
 
+import importlib.metadata
 import subprocess
 import sys
 import textwrap
@@ -68,7 +69,9 @@ def test_a_missing_program(python):
 
 
 def test_version(python):
-    assert python("-m", "tensorbrook", "--version") == (0, f"tensorbrook {tensorbrook.__version__}\n", "")
+    release = importlib.metadata.version("tensorbrook")
+    line = f"tensorbrook {release}, with the API of TensorFlow {tensorbrook.__version__}\n"
+    assert python("-m", "tensorbrook", "--version") == (0, line, "")
 
 
 @pytest.mark.parametrize("method", ["spawn", "forkserver"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib.metadata
 import sys
 from collections.abc import Sequence
 
@@ -27,7 +28,8 @@ def _split(words: list[str]) -> tuple[list[str], list[str]]:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tensorbrook", description="Run TensorFlow programs on tensorbrook.")
-    parser.add_argument("--version", action="version", version=f"tensorbrook {VERSION}")
+    version = f"tensorbrook {importlib.metadata.version('tensorbrook')}, with the API of TensorFlow {VERSION}"
+    parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(dest="command", required=True)
     run = commands.add_parser(
         "run",
