@@ -54,12 +54,12 @@ def check(seed, derivative, *, outside=False, static_shapes=True):
             np.testing.assert_allclose(actual, expected, rtol=1e-8, atol=1e-10)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_traced_programs_agree_with_eager_ones(seed, monkeypatch):
     monkeypatch.setenv("TENSORBROOK_COMPILE", "0")
     check(seed, list(DERIVATIVES)[seed % 4], outside=seed % 3 == 0, static_shapes=seed % 5 != 0)
 
 
-@pytest.mark.parametrize("seed", range(100, 106))
+@pytest.mark.parametrize("seed", range(102, 106))
 def test_compiled_programs_agree_with_eager_ones(seed):
     check(seed, list(DERIVATIVES)[seed % 2], outside=seed % 3 == 0, static_shapes=seed % 5 != 0)

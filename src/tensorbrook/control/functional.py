@@ -14,6 +14,7 @@ from tensorbrook.core.convert import convert
 from tensorbrook.core.late import late
 from tensorbrook.core.spec import TensorSpec
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.ops import lists
 
 # From what is carried and a row, to what is carried next and the tensors to keep.
 _Step: TypeAlias = Callable[[Any, Any], tuple[Any, list[Tensor]]]
@@ -35,10 +36,12 @@ class _Rows:
         if len(counts) > 1:
             raise ValueError(f"The tensors of `elems` must have the same number of rows, got {sorted(counts)}")
         self.count: Any = counts.pop() if counts else late.shape(self.tensors[0])[0]
-        self._lists = [] if executing_eagerly() else [TensorArray(x.dtype, 0).unstack(x) for x in self.tensors]
+        # The gradient of a slice would be as large as the whole tensor, at every step.
+        self._lists = [lists.tensor_list_from_tensor(x, -1) for x in self.tensors]
 
     def __getitem__(self, index: Any) -> Any:
-        rows = [x.read(index) for x in self._lists] or [x[index] for x in self.tensors]
+        pairs = zip(self._lists, self.tensors, strict=True)
+        rows = [lists.tensor_list_get_item(items, index, -1, element_dtype=x.dtype) for items, x in pairs]
         return nest.pack_sequence_as(self._structure, rows)
 
     def sweep(

@@ -7,6 +7,7 @@ still being built, so that its effects happen once. Those outputs are differenti
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -79,9 +80,11 @@ class Taped:
 
 def _tidied(dx: Tensor) -> Tensor:
     """A sum of lists as changes to its first term, so that reading an item costs the gradient just that item."""
-    if isinstance(dx, SymbolicTensor) and dx.node.op is lists.tensor_list_add:
-        return added(_tidied(dx.node.inputs[0]), dx.node.inputs[1])
-    return dx
+    terms = []
+    while isinstance(dx, SymbolicTensor) and dx.node.op is lists.tensor_list_add:
+        dx, term = dx.node.inputs
+        terms.append(term)
+    return functools.reduce(added, reversed(terms), dx)
 
 
 class Application(NamedTuple):

@@ -22,10 +22,14 @@ def uses_in(*graphs: Graph) -> Counter[int]:
 
 def terms_of(total: SymbolicTensor, uses: Counter[int]) -> list[SymbolicTensor]:
     """What was added up to make `total`, through partial sums that nothing else reads."""
-    node = total.node
-    if node.op in (add, tensor_list_add) and uses[id(total)] == 1 and all(x.dims == total.dims for x in node.inputs):
-        return [term for x in node.inputs for term in terms_of(x, uses)]
-    return [total]
+    terms, pending = [], [total]
+    while pending:
+        x = pending.pop()
+        if x.node.op in (add, tensor_list_add) and uses[id(x)] == 1 and all(y.dims == x.dims for y in x.node.inputs):
+            pending += reversed(x.node.inputs)
+        else:
+            terms.append(x)
+    return terms
 
 
 def replay_adding(graph: Graph, inputs: Sequence[Tensor], totals: Mapping[int, Tensor]) -> list[Tensor]:
