@@ -22,8 +22,12 @@ def partial_value(tensor: SymbolicTensor) -> Partial:
     """An integer tensor's value as a shape rule sees it."""
     if tensor.known is not None:
         return as_tuples(tensor.known)
-    dims = tensor.dims
-    return as_tuples(np.full(dims, None)) if shapes.is_known(dims) and _is_small(tensor.type) else None
+    return as_tuples(_nothing_known(tensor)) if _is_small(tensor.type) else None
+
+
+def _nothing_known(tensor: SymbolicTensor) -> NDArray:
+    assert shapes.is_known(tensor.dims)
+    return np.full(tensor.dims, None)
 
 
 def fold(op: Op, inputs: Sequence[SymbolicTensor], attrs: Mapping[str, Any]) -> list[NDArray] | None:
@@ -63,7 +67,7 @@ def _fold_partly(
         is_data = operand.kind == "Array"
         if not is_data and x.constant is None:
             return None
-        known = np.full(x.dims or (), None) if x.known is None else x.known
+        known = _nothing_known(x) if x.known is None else x.known
         unknown = np.asarray(np.equal(known, None))  # type: ignore[call-overload]
         values.append(np.where(unknown, 1, known).astype(x.dtype.numpy))
         masks.append(unknown.astype(x.dtype.numpy) if is_data else known)
