@@ -121,15 +121,15 @@ def _product_dims(left: tuple[Dim, ...], right: tuple[Dim, ...], flip_left: bool
 
 @batch_mat_mul.gradient_for("x")
 def batch_mat_mul_gradient_x(dy: Tensor, y: Tensor, x_shape: Shape | Tensor, adj_x: bool, adj_y: bool) -> Tensor:
-    return _product_to(x_shape, y, dy, adj_y, True) if adj_x else _product_to(x_shape, dy, y, False, not adj_y)
+    return product_to(x_shape, y, dy, adj_y, True) if adj_x else product_to(x_shape, dy, y, False, not adj_y)
 
 
 @batch_mat_mul.gradient_for("y")
 def batch_mat_mul_gradient_y(dy: Tensor, x: Tensor, y_shape: Shape | Tensor, adj_x: bool, adj_y: bool) -> Tensor:
-    return _product_to(y_shape, dy, x, True, adj_x) if adj_y else _product_to(y_shape, x, dy, not adj_x, False)
+    return product_to(y_shape, dy, x, True, adj_x) if adj_y else product_to(y_shape, x, dy, not adj_x, False)
 
 
-def _product_to(shape: Shape | Tensor, x: Tensor, y: Tensor, adj_x: bool, adj_y: bool) -> Tensor:
+def product_to(shape: Shape | Tensor, x: Tensor, y: Tensor, adj_x: bool, adj_y: bool) -> Tensor:
     """The product, summed to `shape`. If that is one matrix, the sum over the batch is part of a single product."""
     is_matrix = shape.dims == (2,) if isinstance(shape, Tensor) else len(shape) == 2
     if not is_matrix or x.dims is None or y.dims is None:
