@@ -93,7 +93,9 @@ def _split_sum(whole: Contract, rows: int, depth: int) -> Value:
     if rows <= _FEW_ROWS and whole.right.strides[kept - 1] == 1:  # reading the right operand is then all the work
         most = min(depth // 32, whole.size // rows * depth >> 17)
     else:
-        most = min(depth // 256, whole.size * depth >> 20) if depth * depth >= 64 * whole.size else 1
+        # A weight gradient sums across its operands' rows. Any other product shares out well unless it is tiny.
+        is_long = 2 * depth >= whole.size if whole.left.strides[-1] == 1 else depth * depth >= 64 * whole.size
+        most = min(depth // 256, whole.size * depth >> 20) if is_long else 1
     counts = range(1, max(min(most, _SUM_SLICES, (1 << 20) // whole.size), 1) + 1)
     cuts = ((count, axis) for axis in range(kept, len(whole.left.shape)) for count in counts)
     # An outer axis makes the better slices, so an inner one must offer over twice as many.

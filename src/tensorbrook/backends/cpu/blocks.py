@@ -116,6 +116,12 @@ class BlockWriter(TaskWriter):
         """`pointer`, moved on by each of `terms` elements of the product's dtype."""
         return self.offset(pointer, self.element, *terms)
 
+    def prefetch_for_epilogue(self, block: Block, row: Index, column: Index, count: int) -> None:
+        """Ask for the memory that the epilogue will use for one tile, while there is arithmetic to hide the wait."""
+        for at in self.loop(0, self.blocking.height) if self._body.streams else ():
+            line = self.job.product.line(block.batch, block.first_row + row + at)
+            self._body.prefetch(line, block.first_column + column, count)
+
     def finish_row(self, block: Block, row: Index, sums: Reg) -> None:
         """Write the epilogue for one row of the product, whose part in `block` starts at `sums`."""
         nest, origin = self.job.nest, self.at(sums, -block.first_column)

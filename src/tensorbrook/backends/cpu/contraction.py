@@ -92,6 +92,8 @@ def _by_outer_products(job: Job, packing: Packing) -> list[Task]:
                 for row in f.loop(0, block.tiled_rows, blocking.height):
                     rows = [f.at(pointer, left_at) for pointer in f.rows_from(row)]
                     sums = f.sums_at(row, column)._replace(adds=f.is_positive(part))
+                    for _ in f.when(f.is_positive(part - (math.prod(slices) - 2))):  # the last slice
+                        f.prefetch_for_epilogue(block, row, column, count)
                     tiles.outer_products(f, product.dtype, rows, right, count, summed, sums)
         f.finish_block(block)
     return [*packing.tasks, *f.tasks()]

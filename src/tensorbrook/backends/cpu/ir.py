@@ -259,6 +259,10 @@ class Function:
             pointers, mask = self._spaced(pointer, x.element, x.lanes, stride), self.constant("i1", 1, x.lanes)
             self.do(f"call void @llvm.masked.scatter({x.typed}, {pointers.type} {aligned} {pointers}, {mask.typed})")
 
+    def prefetch(self, pointer: Reg) -> None:
+        """Ask for a line in the second-level cache. Any address is safe."""
+        self.do(f"call void @llvm.prefetch({pointer.typed}, i32 0, i32 2, i32 1)")
+
     def _spaced(self, pointer: Reg, element: str, lanes: int, stride: int) -> Reg:
         return self.offset(pointer, element, self.sequence("i64", range(0, lanes * stride, stride)))
 

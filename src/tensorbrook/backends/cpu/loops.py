@@ -19,6 +19,7 @@ from tensorbrook.prim.layout import Layout
 from tensorbrook.prim.values import Iota, Literal, Map, ReduceRows, Value, in_order
 
 _LONGEST_SUM = 2048  # terms added one after another; beyond this, rounding errors grow large
+_PREFETCHED_BYTES = 512 << 10
 _UNROLLED = 64  # instructions, for which a loop over a short row is written out
 
 
@@ -85,6 +86,10 @@ class Body:
         row_bytes = 8 * (kernel.width or 0) * (nest.lanes if nest.depth > 1 else 1) + CACHE_LINE
         self.passes, kept = plan_passes(kernel, f.scratch_left // row_bytes)
         self.kept = {value: f.scratch(row_bytes - CACHE_LINE) for value in kept}
+        self.streams = _large_streams(kernel)
+        # The first pass over a row would wait for its loads, and the last for its stores, with no work to hide that.
+        can_hide = len(self.passes) > 1 and nest.depth == 1 and not kernel.contracted
+        self._prefetching_pass = max(self.passes, key=lambda step: step.instructions) if can_hide else None
 
     def write_line(self, line: Index, start: Index, stop: Index) -> None:
         """The work of one line, from `start` to `stop` of each of its runs."""
@@ -99,6 +104,12 @@ class Body:
         else:
             for at, lanes in self._vectors(start, stop):
                 self._write_rows(Point([(line, nest.lines), (at, nest.run)], lanes))
+
+    def prefetch(self, line: Index, place: Index, count: int) -> None:
+        """Ask for `count` positions of a line, in each of the `streams`."""
+        for buffer in self.streams:
+            for at in range(0, count, CACHE_LINE // buffer.dtype.size):
+                self.f.prefetch(self.f.address(buffer, 0, line * (self.nest.runs * self.nest.run), place, at))
 
     def _vectors(self, start: Index, stop: Index) -> Iterator[tuple[Index, int]]:
         """Whole vectors, then a narrower one for what is left of the run. `start` is a multiple of the width."""
@@ -131,6 +142,8 @@ class Body:
             return f.offset(self.kept[value], in_memory(value.dtype), place)
 
         def visit(point: Point, place: Index, totals: Sequence[Reg]) -> Sequence[Reg]:
+            if step is self._prefetching_pass:
+                self.prefetch(point.digits[0][0] + 1, place, point.lanes)
             known = self._inputs(place, point.lanes)
             known.update((spread, of_rows[spread.operands[0]]) for spread in step.spreads)
             known.update(
@@ -249,6 +262,15 @@ class Body:
                 total = ReduceRows(dtype, (size,), (parts,), effect.function)
                 store = Store(dtype, (size,), (total,), effect.buffer, Layout.dense((size,)))
                 yield from loop_tasks(Kernel(layout.size, layout.size // size, [store]), self.f.target)
+
+
+def _large_streams(kernel: Kernel) -> list[Buffer]:
+    """The buffers that the kernel goes straight through, and that are too large to be in the nearer caches."""
+    accesses = (x for x in kernel.accesses if isinstance(x, Load | Store) and x not in kernel.contracted)
+    whole = {
+        x.buffer.memory: x.buffer for x in accesses if x.layout.is_dense and x.size == x.buffer.size == kernel.size
+    }
+    return [buffer for buffer in whole.values() if buffer.size * buffer.dtype.size >= _PREFETCHED_BYTES]
 
 
 def _terms(layout: Layout, point: Point) -> list[Index]:

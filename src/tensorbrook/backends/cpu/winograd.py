@@ -25,6 +25,7 @@ from tensorbrook.prim.layout import Layout
 _PLANES = 16
 _FEWEST_SQUARES = 32  # to pay for transforming the filter
 _TRANSFORM_COST = 8  # of one element of an image, in multiplications
+_FEWEST_BLOCKS = 8  # for threads to share
 _TALLEST_TILE = 12
 _ROW_BYTES = 512  # of a plane in scratch memory
 _SQUARES = 24  # to a block
@@ -159,7 +160,8 @@ def _filter_gradient(job: Job, windows: _Windows, packing: Packing) -> list[Task
     lanes = job.target.lanes(product.dtype)
     height, width = tiles.tile_shape(channels, product.columns, product.dtype, job.target, _TALLEST_TILE)
     product = product._replace(right=packing.in_panels(product.right, width))
-    block_rows = even_blocks(ceil_div(channels, lanes), most // lanes) * lanes
+    is_scarce = product.batch * ceil_div(channels, most) * ceil_div(product.columns, most) < _FEWEST_BLOCKS
+    block_rows = even_blocks(ceil_div(channels, lanes), most // lanes // (2 if is_scarce else 1)) * lanes
     blocking = Blocking.choose(job, channels, (block_rows, width), (block_rows, most))
     f = _Writer(job._replace(product=product), blocking, windows, _to_taps)
     height, length = _tallest_divisor(block_rows, height), even_blocks(windows.squares, _SUMMED_SQUARES)
