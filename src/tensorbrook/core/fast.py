@@ -135,7 +135,7 @@ def binary(
                 recorder.record(op, (x, y), attrs, (result,))
         return result
 
-    fallback = overloadable(general or op, Family.BINARY, function)
+    fallback = overloadable(general or op, Family.BINARY if op.broadcasts else None, function)
     function.__name__, function.__doc__ = op.kernel.__name__, op.kernel.__doc__
     return function
 

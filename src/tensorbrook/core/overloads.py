@@ -10,6 +10,7 @@ Such a tensor refuses conversion by raising `NotDenseError` from its `__tf_tenso
     def ragged_concat(values, axis, name=None): ...
 
 So a marked function must convert its tensors before it has any effect. An overload may return `NotImplemented`.
+The mark costs a call. The commonest functions save even that, by catching the error themselves and using `redirect`.
 """
 
 from __future__ import annotations
@@ -33,6 +34,22 @@ class NotDenseError(ValueError):
         super().__init__(f"A dense tensor is needed here, got a {type(value).__name__}. {advice}")
         self.kind = type(value)
 
+    def redirect(self, function: Any, family: Family | None = None) -> Callable[..., Any]:
+        """What to call in place of `function`. If nothing is registered, or it declines, that raises this error."""
+        found = _find(self.kind, function, family)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            try:
+                result = NotImplemented if found is None else found(*args, **kwargs)
+            except Exception as error:
+                error.__suppress_context__ = True  # The refusal was no fault.
+                raise
+            if result is NotImplemented:
+                raise self
+            return result
+
+        return call
+
 
 class Family(enum.Enum):
     """Functions that one overload can serve. It is passed the function, and then the function's arguments."""
@@ -50,15 +67,8 @@ def overloadable(
     def attempt(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Any:
         try:
             return function(*args, **kwargs)
-        except NotDenseError as error:
-            found = _find(error.kind, public or attempt, family)
-            if found is None:
-                raise
-            refusal = error.with_traceback(None)
-        result = found(*args, **kwargs)
-        if result is NotImplemented:
-            raise refusal
-        return result
+        except NotDenseError as refusal:
+            return refusal.redirect(public or attempt, family)(*args, **kwargs)
 
     return attempt
 

@@ -8,6 +8,7 @@ from typing import Any
 from tensorbrook.core import dtypes, errors, fast
 from tensorbrook.core.convert import convert, to_static
 from tensorbrook.core.op import Op
+from tensorbrook.core.overloads import overloadable, unary_elementwise
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.naming import names_result
 from tensorbrook.ops import activations as ops
@@ -23,11 +24,13 @@ def relu(features: Any, name: str | None = None) -> Tensor:
     return _relu(features, name)
 
 
+@unary_elementwise
 def relu6(features: Any, name: str | None = None) -> Tensor:
     """min(max(features, 0), 6)."""
     return ops.relu6(features, name=name)
 
 
+@unary_elementwise
 def leaky_relu(features: Any, alpha: Any = 0.2, name: str | None = None) -> Tensor:
     """`features` where positive, and `alpha * features` elsewhere. Integers become float32."""
     features = convert(features)
@@ -42,21 +45,25 @@ def crelu(features: Any, axis: Any = -1, name: str | None = None) -> Tensor:
     return relu(joining.concat([features, -features], axis), name)
 
 
+@unary_elementwise
 def elu(features: Any, name: str | None = None) -> Tensor:
     """`exp(features) - 1` where negative, and `features` elsewhere."""
     return ops.elu(features, name=name)
 
 
+@unary_elementwise
 def selu(features: Any, name: str | None = None) -> Tensor:
     """`elu`, scaled so that a layer keeps the mean and variance of its input."""
     return ops.selu(features, name=name)
 
 
+@unary_elementwise
 def softsign(features: Any, name: str | None = None) -> Tensor:
     """features / (abs(features) + 1)."""
     return ops.softsign(features, name=name)
 
 
+@unary_elementwise
 def silu(features: Any, beta: Any = 1.0) -> Tensor:
     """features * sigmoid(beta * features), also known as swish."""
     x = convert(features)
@@ -65,6 +72,7 @@ def silu(features: Any, beta: Any = 1.0) -> Tensor:
     return x * exponentials.sigmoid(x * casts.cast(beta, DstT=x.dtype))
 
 
+@unary_elementwise
 @names_result
 def gelu(features: Any, approximate: bool = False, name: str | None = None) -> Tensor:
     """`features` times its standard normal distribution function or, if `approximate`, a tanh close to that."""
@@ -77,11 +85,13 @@ def gelu(features: Any, approximate: bool = False, name: str | None = None) -> T
     return x * 0.5 * special.erfc(x * -math.sqrt(0.5), name=name)  # unlike 1 + erf, this is accurate in the tail
 
 
+@overloadable
 def softmax(logits: Any, axis: Any = None, name: str | None = None) -> Tensor:
     """exp(logits), scaled to sum to 1 along `axis`, by default the last."""
     return _along(classification.softmax, convert(logits), axis, name)
 
 
+@overloadable
 def log_softmax(logits: Any, axis: Any = None, name: str | None = None) -> Tensor:
     """The logarithm of `softmax`, without underflow."""
     return _along(classification.log_softmax, convert(logits), axis, name)

@@ -13,6 +13,7 @@ from tensorbrook.core.composite import CompositeTensor
 from tensorbrook.core.convert import constant, convert, to_static
 from tensorbrook.core.errors import OperandError
 from tensorbrook.core.late import late
+from tensorbrook.core.overloads import NotDenseError, overloadable
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.core.tensor_shape import TensorShape
 from tensorbrook.ops import filling, gathering, joining, padding, searching, shaping
@@ -28,6 +29,7 @@ def _measured(input: Any) -> Any:
     return input
 
 
+@overloadable
 def shape(input: Any, out_type: Any = None, name: str | None = None) -> Tensor:
     """The length of each axis, as a vector."""
     return shaping.shape(_measured(input), out_type=dtypes.as_dtype(out_type or dtypes.int32), name=name)
@@ -38,6 +40,7 @@ def shape_n(input: Sequence[Any], out_type: Any = dtypes.int32, name: str | None
     return [shape(x, out_type, name) for x in input]
 
 
+@overloadable
 def size(input: Any, out_type: Any = None, name: str | None = None) -> Tensor:
     """The number of elements."""
     dtype = dtypes.as_dtype(out_type or dtypes.int32)
@@ -46,6 +49,7 @@ def size(input: Any, out_type: Any = None, name: str | None = None) -> Tensor:
     return late.cast(size(input, dtypes.int64), DstT=dtype, name=name)
 
 
+@overloadable
 def rank(input: Any, name: str | None = None) -> Tensor:
     """The number of axes."""
     return shaping.rank(_measured(input), name=name)
@@ -93,14 +97,20 @@ def stop_gradient(input: Any, name: str | None = None) -> Any:
 
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
     """The same elements in another shape, in which one length may be -1 for whatever fits."""
-    return shaping.reshape(tensor, shape, name=name)
+    try:
+        return shaping.reshape(tensor, shape, name=name)
+    except NotDenseError as refusal:
+        result: Tensor = refusal.redirect(reshape)(tensor, shape)
+        return result
 
 
+@overloadable
 def expand_dims(input: Any, axis: Any, name: str | None = None) -> Tensor:
     """`input` with a new axis of length 1."""
     return shaping.expand_dims(input, axis, name=name)
 
 
+@overloadable
 def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
     """`input` without the given axes, which must have length 1, or by default without all such axes."""
     axes = () if axis is None else tuple(map(operator.index, axis if np.ndim(axis) else [axis]))
@@ -120,11 +130,13 @@ def band_part(input: Any, num_lower: Any, num_upper: Any, name: str | None = Non
     return filling.band_part(input, num_lower, num_upper, name=name)
 
 
+@overloadable
 def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
     """`input` repeated along new leading axes and axes of length 1."""
     return shaping.broadcast_to(input, shape, name=name)
 
 
+@overloadable
 def stack(values: Any, axis: int = 0, name: str | None = "stack") -> Tensor:
     """Tensors of one shape, side by side along a new axis."""
     if axis == 0 and not (isinstance(values, list | tuple) and values and all(isinstance(x, Tensor) for x in values)):
@@ -148,6 +160,7 @@ def unstack(value: Any, num: int | None = None, axis: int = 0, name: str | None 
     return list(joining.unpack.results(value, num=operator.index(num), axis=axis, name=name))
 
 
+@overloadable
 def concat(values: Any, axis: Any, name: str | None = "concat") -> Tensor:
     """Tensors end to end along an axis."""
     values = values if isinstance(values, list | tuple) else [values]
@@ -156,6 +169,7 @@ def concat(values: Any, axis: Any, name: str | None = "concat") -> Tensor:
     return joining.concat(values, axis, name=name)
 
 
+@overloadable
 def split(
     value: Any, num_or_size_splits: Any, axis: Any = 0, num: int | None = None, name: str | None = "split"
 ) -> list[Tensor]:
@@ -171,6 +185,7 @@ def split(
     return list(joining.split_v.results(value, sizes, axis, num_split=num, name=name))
 
 
+@overloadable
 def tile(input: Any, multiples: Any, name: str | None = None) -> Tensor:
     """Copies of `input` end to end, `multiples[i]` of them along axis i."""
     return joining.tile(input, multiples, name=name)
@@ -215,6 +230,7 @@ def pad(
     return padding.pad(tensor, paddings, constant_values, name=name)
 
 
+@overloadable
 def reverse(tensor: Any, axis: Any, name: str | None = None) -> Tensor:
     """`tensor` backwards along each of the axes in `axis`."""
     return padding.reverse(tensor, axis, name=name)

@@ -18,6 +18,7 @@ from tensorbrook.core.errors import OperandError
 from tensorbrook.core.graph import SymbolicTensor
 from tensorbrook.core.late import late
 from tensorbrook.core.operators import Operators
+from tensorbrook.core.overloads import overloadable, unary_elementwise
 from tensorbrook.core.tensor import EagerTensor, Tensor
 from tensorbrook.core.tensor_shape import TensorShape
 from tensorbrook.lib.naming import names_result
@@ -96,6 +97,7 @@ def get_static_value(tensor: Any, partial: bool = False) -> Any:
     return None if is_tensor(tensor) else tensor
 
 
+@overloadable
 def fill(dims: Any, value: Any, name: str | None = None, layout: Any = None) -> Tensor:
     """A tensor of shape `dims` with the scalar `value` in every element."""
     _refuse_layout(layout)
@@ -112,6 +114,7 @@ def ones(shape: Any, dtype: Any = dtypes.float32, name: str | None = None, layou
     return fill(shape, _one(dtypes.as_dtype(dtype)), name or "ones", layout)
 
 
+@unary_elementwise
 def zeros_like(input: Any, dtype: Any = None, name: str | None = None, layout: Any = None) -> Tensor:
     """Zeros in the shape of `input` and, by default, of its dtype."""
     _refuse_layout(layout)
@@ -120,6 +123,7 @@ def zeros_like(input: Any, dtype: Any = None, name: str | None = None, layout: A
     return zeros(shape_of(convert(input)), dtype, name or "zeros_like")
 
 
+@unary_elementwise
 def ones_like(input: Any, dtype: Any = None, name: str | None = None, layout: Any = None) -> Tensor:
     """Ones in the shape of `input` and, by default, of its dtype."""
     _refuse_layout(layout)
@@ -194,6 +198,7 @@ def eye(
     return shaping.broadcast_to(matrix, joined(convert(batch_shape, hint=dtypes.int32), shape_of(matrix)))
 
 
+@overloadable
 def one_hot(
     indices: Any,
     depth: Any,

@@ -10,6 +10,7 @@ from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.context import init_scope
 from tensorbrook.core.convert import convert, to_static
 from tensorbrook.core.graph import SymbolicTensor
+from tensorbrook.core.overloads import overloadable, unary_elementwise
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.products import convert_alike
 from tensorbrook.ops import checks, comparison, reductions, shaping
@@ -59,7 +60,7 @@ def _comparison(function_name: str, symbol: str, compare: Callable[[Tensor, Tens
         return _require_now(compare(x, y), items, summarize, name)
 
     function.__name__, function.__doc__ = function_name, f"Raise unless `x {symbol} y` for every element."
-    return function
+    return overloadable(function)
 
 
 assert_equal = _comparison("assert_equal", "==", comparison.equal)
@@ -91,6 +92,7 @@ assert_negative = _sign_test("assert_negative", "<", comparison.less)
 assert_non_positive = _sign_test("assert_non_positive", "<=", comparison.less_equal)
 
 
+@overloadable
 def assert_near(
     x: Any,
     y: Any,
@@ -212,6 +214,7 @@ def assert_type(tensor: Any, tf_type: Any, message: str | None = None, name: str
         raise TypeError(f"{message or ''} {name or 'The tensor'} must be {wanted.name}, got {found.name}".strip())
 
 
+@unary_elementwise
 def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:
     """`tensor`, which must have no NaN or infinity. Its gradient is checked too."""
     return checks.check_numerics(tensor, message=message, name=name)

@@ -11,6 +11,7 @@ from tensorbrook.core import dtypes, operators
 from tensorbrook.core.convert import convert
 from tensorbrook.core.late import late
 from tensorbrook.core.op import Op
+from tensorbrook.core.overloads import overloadable
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.creation import get_static_value, meshgrid
 from tensorbrook.ops import filling, gathering, indexing, joining, scattering, shaping, slicing
@@ -61,6 +62,7 @@ def strided_slice(
     return result
 
 
+@overloadable
 def gather(
     params: Any,
     indices: Any,
@@ -86,6 +88,7 @@ def gather(
     return params._part(lambda value: gathering.gather(value, indices, axis, batch_dims=batch_dims, name=name))
 
 
+@overloadable
 def gather_nd(
     params: Any, indices: Any, batch_dims: int = 0, name: str | None = None, bad_indices_policy: str = ""
 ) -> Tensor:
@@ -113,11 +116,13 @@ def _with_batch_coordinates(indices: Tensor, batch: Any, batch_dims: int) -> Ten
     )
 
 
+@overloadable
 def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str | None = "boolean_mask") -> Tensor:
     """The slices of `tensor` where `mask`, which covers the axes from `axis` on, is true."""
     return indexing.boolean_mask(convert(tensor), convert(mask), 0 if axis is None else known_int(axis, "axis"), name)
 
 
+@overloadable
 def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
     """`x` where `condition` holds and `y` elsewhere; or, without those, the coordinates at which it holds."""
     if x is None and y is None:
@@ -155,6 +160,7 @@ tensor_scatter_nd_max = _combining(scattering.tensor_scatter_max)
 tensor_scatter_nd_min = _combining(scattering.tensor_scatter_min)
 
 
+@overloadable
 def unsorted_segment_sum(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Tensor:
     """Row i is the sum of the slices of `data` whose id is i. Slices with negative ids are dropped."""
     return scattering.unsorted_segment_sum(data, segment_ids, num_segments, name=name)

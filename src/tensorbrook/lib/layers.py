@@ -6,6 +6,7 @@ from typing import Any
 
 from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert, to_static
+from tensorbrook.core.overloads import overloadable
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.indexing import gather
 from tensorbrook.lib.math.norms import clip_by_norm
@@ -58,6 +59,7 @@ def batch_normalization(
     return arithmetic.add(x * factor, shift, name=name)
 
 
+@overloadable
 @names_result
 def embedding_lookup(params: Any, ids: Any, max_norm: Any = None, name: str | None = None) -> Tensor:
     """The rows of `params` at `ids`, each scaled down to `max_norm` if given. A list holds consecutive shards."""

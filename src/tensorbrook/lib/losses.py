@@ -6,6 +6,7 @@ from typing import Any
 
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.convert import convert
+from tensorbrook.core.overloads import binary_elementwise
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.naming import names_result
 from tensorbrook.lib.products import convert_alike
@@ -63,6 +64,7 @@ def _softplus_parts(x: Tensor, name: str | None) -> tuple[Tensor, Tensor]:
     return select(positive, x, 0), exponentials.log1p(exponentials.exp(select(positive, -x, x)), name=name)
 
 
+@binary_elementwise
 @names_result
 def sigmoid_cross_entropy_with_logits(labels: Any = None, logits: Any = None, name: str | None = None) -> Tensor:
     """The cross-entropy of each `sigmoid(logits)` against a probability, without overflow."""

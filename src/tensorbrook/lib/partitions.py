@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert
+from tensorbrook.core.overloads import overloadable
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.creation import zeros
 from tensorbrook.lib.products import convert_alike
@@ -43,6 +44,7 @@ def unique_with_counts(x: Any, out_idx: Any = dtypes.int32, name: str | None = N
     return UniqueWithCounts(*results)
 
 
+@overloadable
 def dynamic_partition(data: Any, partitions: Any, num_partitions: int, name: str | None = None) -> list[Tensor]:
     """Result i has, in order, the slices of `data` for which `partitions` is i."""
     count = operator.index(num_partitions)

@@ -8,6 +8,7 @@ from typing import Any
 from tensorbrook.core import dtypes, operators
 from tensorbrook.core.convert import convert, first_tensor, is_tensor_like
 from tensorbrook.core.late import late
+from tensorbrook.core.overloads import NotDenseError
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops import matmul as ops
 from tensorbrook.ops import shaping
@@ -22,7 +23,11 @@ def convert_alike(*values: Any) -> list[Tensor]:
 
 
 def _product(transpose_a: bool, transpose_b: bool, a: Any, b: Any, name: str | None = None) -> Tensor:
-    a, b = convert_alike(a, b)
+    try:
+        a, b = convert_alike(a, b)
+    except NotDenseError as refusal:
+        result: Tensor = refusal.redirect(matmul)(a, b, transpose_a, transpose_b)
+        return result
     if any(x.dims is not None and len(x.dims) < 2 for x in (a, b)):
         raise ValueError(f"matmul needs ranks of 2 or more, got {a.shape} and {b.shape}. See tf.linalg.matvec.")
     if a.ndim == b.ndim == 2:

@@ -9,6 +9,7 @@ from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert
 from tensorbrook.core.dtypes import DType, as_dtype
 from tensorbrook.core.op import Op
+from tensorbrook.core.overloads import overloadable
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.naming import names_result
 from tensorbrook.lib.seeds import skip_seed, stream_for
@@ -181,6 +182,7 @@ def fold_in(seed: Any, data: Any, alg: Any = "auto_select") -> Tensor:
     return joining.pack([stateless_uniform([], seed, None, None, data.dtype, alg=alg), data])
 
 
+@overloadable
 def dropout(x: Any, rate: Any, noise_shape: Any = None, seed: Any = None, name: str | None = None) -> Tensor:
     """Set each element to 0 with probability `rate`, and scale the others by `1 / (1 - rate)`.
 

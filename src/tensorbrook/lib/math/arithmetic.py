@@ -10,6 +10,7 @@ import numpy as np
 from tensorbrook.core import dtypes, fast
 from tensorbrook.core.convert import convert, first_tensor, is_tensor_like
 from tensorbrook.core.indexed_slices import IndexedSlices
+from tensorbrook.core.overloads import binary_elementwise, overloadable, unary_elementwise
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.naming import names_result
 from tensorbrook.ops import arithmetic, casts, comparison, exponentials, rounding, special, trigonometry
@@ -44,28 +45,33 @@ def divide(x: Any, y: Any, name: str | None = None) -> Tensor:
     return truediv(x, y, name)
 
 
+@binary_elementwise
 def divide_no_nan(x: Any, y: Any, name: str | None = None) -> Tensor:
     """x / y, but 0 wherever y is 0."""
     return arithmetic.div_no_nan(*_as_quotient_operands(x, y), name=name)
 
 
+@unary_elementwise
 def reciprocal_no_nan(x: Any, name: str | None = None) -> Tensor:
     """1 / x, but 0 wherever x is 0."""
     return arithmetic.div_no_nan(1, convert(x), name=name)
 
 
+@unary_elementwise
 def abs_(x: Any, name: str | None = None) -> Tensor:
     """The magnitude of each element. That of a complex number is real."""
     x = convert(x)
     return casts.complex_abs(x, name=name) if x.dtype.is_complex else _real_abs(x, name)
 
 
+@unary_elementwise
 def round_(x: Any, name: str | None = None) -> Tensor:
     """The nearest whole number. A tie goes to the even one."""
     tensor = convert(x)
     return tensor if tensor.dtype.is_integer else rounding.round_(tensor, name=name)
 
 
+@overloadable
 def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Tensor | IndexedSlices:
     """A scalar times a tensor or IndexedSlices."""
     x = x if isinstance(x, IndexedSlices) else convert(x)
@@ -77,6 +83,7 @@ def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Tensor | Indexed
     return _mul(scalar, x, name)
 
 
+@overloadable
 def add_n(inputs: Iterable[Any], name: str | None = None) -> Tensor:
     """The sum of tensors or IndexedSlices of one shape and dtype."""
     terms = list(inputs) if isinstance(inputs, Iterable) else []
@@ -106,21 +113,25 @@ def polyval(coeffs: list[Any], x: Any, name: str | None = None) -> Tensor:
     return total
 
 
+@unary_elementwise
 def softplus(features: Any, name: str | None = None) -> Tensor:
     """log(1 + exp(features)), without overflow."""
     return exponentials.softplus(features, name=name)
 
 
+@unary_elementwise
 def log_sigmoid(x: Any, name: str | None = None) -> Tensor:
     """log(sigmoid(x)), without underflow."""
     return arithmetic.neg(exponentials.softplus(-convert(x)), name=name)
 
 
+@binary_elementwise
 def atan2(y: Any, x: Any, name: str | None = None) -> Tensor:
     """The angle of the point (x, y), in [-pi, pi]."""
     return trigonometry.atan2(y, x, name=name)
 
 
+@unary_elementwise
 def erfcinv(x: Any, name: str | None = None) -> Tensor:
     """The inverse of `erfc`."""
     return _mul(special.ndtri(0.5 * convert(x)), -(0.5**0.5), name)
@@ -131,6 +142,7 @@ def polygamma(a: Any, x: Any, name: str | None = None) -> Tensor:
     return special.polygamma(a, x, name=name)
 
 
+@binary_elementwise
 def logical_xor(x: Any, y: Any, name: str | None = "LogicalXor") -> Tensor:
     """Where just one of x and y holds."""
     return comparison.not_equal(convert(x, dtypes.bool_), convert(y, dtypes.bool_), name=name)

@@ -12,6 +12,7 @@ from tensorbrook.core.convert import convert
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.indexed_slices import IndexedSlices
 from tensorbrook.core.late import late
+from tensorbrook.core.overloads import Family, NotDenseError, binary_elementwise, unary_elementwise
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops import casts
 from tensorbrook.ops.comparison import maximum, minimum, select
@@ -22,7 +23,10 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
     dtype = dtypes.as_dtype(dtype)
     if isinstance(x, IndexedSlices):
         return IndexedSlices(cast(x.values, dtype, name), x.indices, x.dense_shape)
-    x = convert(x)
+    try:
+        x = convert(x)
+    except NotDenseError as refusal:
+        return refusal.redirect(cast, Family.UNARY)(x, dtype, name)
     if x.dtype is dtype:
         return x
     if x.dtype not in casts.CASTABLE or dtype not in casts.CASTABLE:
@@ -30,6 +34,7 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
     return fast.call(casts.cast, x, DstT=dtype, name=name)
 
 
+@unary_elementwise
 def saturate_cast(value: Any, dtype: Any, name: str | None = None) -> Tensor:
     """As `cast`, but a value out of range becomes the nearest one in range."""
     x, dtype = convert(value), dtypes.as_dtype(dtype)
@@ -52,6 +57,7 @@ def _common_range(source: DType, target: DType) -> list[Any]:
     return [np.nextafter(end, np.zeros_like(end)) if out else end for end, out in zip(ends, rounded_out, strict=True)]
 
 
+@binary_elementwise
 def complex_(real: Any, imag: Any, name: str | None = None) -> Tensor:
     """Complex numbers from their parts, which are both float32 or both float64."""
     real, imag = convert(real), convert(imag)
@@ -60,24 +66,28 @@ def complex_(real: Any, imag: Any, name: str | None = None) -> Tensor:
     return casts.complex_(real, imag, name=name)
 
 
+@unary_elementwise
 def real(input: Any, name: str | None = None) -> Tensor:
     """The real part of each element."""
     x = convert(input)
     return casts.real(x, name=name) if x.dtype.is_complex else x
 
 
+@unary_elementwise
 def imag(input: Any, name: str | None = None) -> Tensor:
     """The imaginary part of each element."""
     x = convert(input)
     return casts.imag(x, name=name) if x.dtype.is_complex else late.zeros_like(x, name=name)
 
 
+@unary_elementwise
 def angle(input: Any, name: str | None = None) -> Tensor:
     """The argument of each element, in radians."""
     x = convert(input)
     return casts.angle(x, name=name) if x.dtype.is_complex else select(x < 0, math.pi, imag(x), name=name)
 
 
+@unary_elementwise
 def conj(x: Any, name: str | None = None) -> Tensor:
     """The complex conjugate of each element."""
     tensor = convert(x)

@@ -6,6 +6,7 @@ from typing import Any
 
 from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert
+from tensorbrook.core.overloads import overloadable
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib import debugging
 from tensorbrook.lib.creation import get_static_value, ones_like, zeros
@@ -20,6 +21,7 @@ def _bins_for(numbers: Tensor) -> Tensor:
     return comparison.maximum(reductions.max_(shaping.reshape(numbers, [-1]), 0) + 1, 0)
 
 
+@overloadable
 def bincount(
     arr: Any,
     weights: Any = None,
@@ -30,7 +32,7 @@ def bincount(
     axis: int | None = None,
     binary_output: bool = False,
 ) -> Tensor:
-    """How often each number from 0 up occurs, or its total weight: in the whole of `arr`, or in each row if `axis` is -1.
+    """How often each number from 0 up occurs, or its total weight: in all of `arr`, or in each row if `axis` is -1.
 
     Numbers from `maxlength` up are left out. With equal `minlength` and `maxlength` the shape is static, and compiles.
     """

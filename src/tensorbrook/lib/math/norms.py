@@ -9,6 +9,8 @@ from typing import Any
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.convert import convert
 from tensorbrook.core.indexed_slices import IndexedSlices
+from tensorbrook.core.late import late
+from tensorbrook.core.overloads import unary_elementwise
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.math.arithmetic import abs_, add_n
 from tensorbrook.lib.math.casts import cast, conj, real
@@ -46,12 +48,23 @@ def reduce_euclidean_norm(
     return result
 
 
+def _spectral_norm(x: Tensor, axis: Sequence[int], keepdims: bool, name: str | None) -> Tensor:
+    """The largest singular value."""
+    every = late.range_(0, late.rank(x), 1)
+    row, column = every[axis[0]], every[axis[1]]
+    first, second = minimum(row, column), maximum(row, column)
+    others = late.concat([every[:first], every[first + 1 : second], every[second + 1 :]], 0)
+    values = late.svd(late.transpose(x, late.concat([others, [row, column]], 0)), compute_uv=False)
+    largest = reduce_sum(real(values[..., :1]), -1, name=None if keepdims else name)
+    return late.expand_dims(late.expand_dims(largest, first), second, name=name) if keepdims else largest
+
+
 def norm(
     tensor: Any, ord: Any = "euclidean", axis: Any = None, keepdims: bool | None = None, name: str | None = None
 ) -> Tensor:
     """The norm of all the elements, of the vectors along one axis, or of the matrices along a tuple of two.
 
-    For vectors `ord` is "euclidean" or any positive number. For matrices it is "euclidean", "fro", 1 or infinity.
+    For vectors `ord` is "euclidean" or any positive number. For matrices it is "euclidean", "fro", 1, 2 or infinity.
     """
     x, keep = convert(tensor), bool(keepdims)
     of_matrices = isinstance(axis, tuple | list) and len(axis) == 2
@@ -62,7 +75,7 @@ def norm(
     if ord == "euclidean" or ord == ("fro" if of_matrices else 2):
         return reduce_euclidean_norm(x, axis, keep, name)
     if of_matrices and ord == 2:
-        raise NotImplementedError("The spectral norm of a matrix, ord=2, is not supported")
+        return _spectral_norm(x, axis, keep, name)
     if isinstance(ord, str) or ord <= 0 or (of_matrices and ord not in (1, math.inf)):
         raise ValueError(f"There is no {'matrix' if of_matrices else 'vector'} norm of order {ord!r}")
     if of_matrices:
@@ -90,6 +103,7 @@ def global_norm(t_list: Sequence[Any], name: str | None = None) -> Tensor:
     return sqrt(add_n([_sum_of_squares(_values(t)) for t in t_list if t is not None] or [0.0]), name)
 
 
+@unary_elementwise
 def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None) -> Tensor | IndexedSlices:
     """`t` with each element brought within the bounds, which must broadcast to its shape."""
     values = _values(t)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any, NamedTuple
 
 from tensorbrook.core import dtypes
+from tensorbrook.core.overloads import overloadable
 from tensorbrook.core.tensor import Tensor
-from tensorbrook.ops import ranking, scans
+from tensorbrook.ops import ranking, reductions, scans, shaping
 
 
 class TopKV2(NamedTuple):
@@ -16,6 +18,7 @@ class TopKV2(NamedTuple):
     indices: Tensor
 
 
+@overloadable
 def cumsum(x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None) -> Tensor:
     """The running sum along `axis`, from the end if `reverse`. If `exclusive`, it stops before each element."""
     return scans.cumsum(x, axis, exclusive=bool(exclusive), reverse=bool(reverse), name=name)
@@ -41,3 +44,27 @@ def top_k(
 ) -> TopKV2:
     """The `k` largest elements along the last axis, and their indices. Of equal elements, the first comes first."""
     return TopKV2(*ranking.top_k.results(input, k, sorted=sorted, index_type=dtypes.as_dtype(index_type), name=name))
+
+
+def cumulative_logsumexp(
+    x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Tensor:
+    """`log(cumsum(exp(x)))`, without overflow."""
+    return scans.cumulative_logsumexp(x, axis, exclusive=bool(exclusive), reverse=bool(reverse), name=name)
+
+
+def _neighbours(x: Any) -> tuple[Tensor, Tensor]:
+    flat = shaping.reshape(x, [-1])
+    if not flat.dtype.is_numeric:
+        raise TypeError(f"`x` must be numbers, got {flat.dtype.name}")
+    return flat[:-1], flat[1:]
+
+
+def is_non_decreasing(x: Any, name: str | None = None) -> Tensor:
+    """Whether no element, in row-major order, is less than the one before."""
+    return reductions.all_(operator.le(*_neighbours(x)), 0, name=name)
+
+
+def is_strictly_increasing(x: Any, name: str | None = None) -> Tensor:
+    """Whether every element, in row-major order, is greater than the one before."""
+    return reductions.all_(operator.lt(*_neighbours(x)), 0, name=name)

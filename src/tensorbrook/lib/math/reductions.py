@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from tensorbrook.core import dtypes
-from tensorbrook.core.convert import convert
+from tensorbrook.core.convert import convert, is_tensor_like
 from tensorbrook.core.late import late
 from tensorbrook.core.op import Op
+from tensorbrook.core.overloads import NotDenseError, overloadable
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.math.casts import cast, real
 from tensorbrook.lib.math.elementwise import exp, is_finite, log, sqrt, squared_difference
@@ -18,7 +19,11 @@ from tensorbrook.ops.families import reduce, shape_of
 
 
 def _reduce(op: Op, input_tensor: Any, axis: Any, keepdims: bool | None, name: str | None) -> Tensor:
-    x = convert(input_tensor)
+    try:
+        x = convert(input_tensor)
+    except NotDenseError as refusal:
+        result: Tensor = refusal.redirect(op)(input_tensor, axis, bool(keepdims))
+        return result
     if axis is None:
         dims = x.dims
         if dims is None:
@@ -26,6 +31,11 @@ def _reduce(op: Op, input_tensor: Any, axis: Any, keepdims: bool | None, name: s
             return late.reshape(total, late.ones_like(late.shape(x))) if keepdims else total
         axis = tuple(range(len(dims)))
     return reduce(op, x, axis, bool(keepdims), name)
+
+
+def _as_bools(x: Any) -> Any:
+    """An empty list would otherwise become floats."""
+    return x if is_tensor_like(x) else convert(x, hint=dtypes.bool_)
 
 
 def reduce_sum(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Tensor:
@@ -55,14 +65,15 @@ def reduce_min(input_tensor: Any, axis: Any = None, keepdims: bool = False, name
 
 def reduce_all(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Tensor:
     """Whether every element along `axis` holds."""
-    return _reduce(reductions.all_, convert(input_tensor, hint=dtypes.bool_), axis, keepdims, name)
+    return _reduce(reductions.all_, _as_bools(input_tensor), axis, keepdims, name)
 
 
 def reduce_any(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Tensor:
     """Whether some element along `axis` holds."""
-    return _reduce(reductions.any_, convert(input_tensor, hint=dtypes.bool_), axis, keepdims, name)
+    return _reduce(reductions.any_, _as_bools(input_tensor), axis, keepdims, name)
 
 
+@overloadable
 def reduce_variance(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Tensor:
     """The mean squared distance from the mean along `axis`."""
     x = convert(input_tensor)

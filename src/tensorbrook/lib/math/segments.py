@@ -8,6 +8,7 @@ from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.op import Op
+from tensorbrook.core.overloads import overloadable
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.debugging import assert_less_equal
 from tensorbrook.lib.math.casts import cast
@@ -29,21 +30,25 @@ from tensorbrook.ops.statics import as_indices, as_int32, joined
 from tensorbrook.prim.reduction import identity
 
 
+@overloadable
 def unsorted_segment_max(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Tensor:
     """Row i is the maximum of the slices of `data` whose id is i, or the lowest finite value if there are none."""
     return segments.unsorted_segment_max(data, segment_ids, num_segments, name=name)
 
 
+@overloadable
 def unsorted_segment_min(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Tensor:
     """Row i is the minimum of the slices of `data` whose id is i, or the highest finite value if there are none."""
     return segments.unsorted_segment_min(data, segment_ids, num_segments, name=name)
 
 
+@overloadable
 def unsorted_segment_prod(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Tensor:
     """Row i is the product of the slices of `data` whose id is i. Slices with negative ids are dropped."""
     return segments.unsorted_segment_prod(data, segment_ids, num_segments, name=name)
 
 
+@overloadable
 @names_result
 def unsorted_segment_mean(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Tensor:
     """Row i is the mean of the slices of `data` whose id is i, or 0 if there are none. Integers give floats."""
@@ -52,6 +57,7 @@ def unsorted_segment_mean(data: Any, segment_ids: Any, num_segments: Any, name: 
     return _narrowed(total / count, data.dtype)
 
 
+@overloadable
 @names_result
 def unsorted_segment_sqrt_n(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Tensor:
     """Row i is the sum of the slices of `data` whose id is i, over the square root of their number."""
