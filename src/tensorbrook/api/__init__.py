@@ -218,12 +218,15 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.api import compat as compat
     from tensorbrook.api import custom_ops as custom_ops
     from tensorbrook.api import graph_util as graph_util
+    from tensorbrook.api import quantization as quantization
     from tensorbrook.api import ragged as ragged
     from tensorbrook.api import raw_ops as raw_ops
+    from tensorbrook.api import signal as signal
     from tensorbrook.api import types as types
     from tensorbrook.api import version as version
     from tensorbrook.graphs.gradients import gradients as gradients
     from tensorbrook.graphs.importing import import_graph_def as import_graph_def
+    from tensorbrook.lib.math.bits import bitcast as bitcast
     from tensorbrook.lib.math.counting import histogram_fixed_width as histogram_fixed_width
     from tensorbrook.lib.math.counting import histogram_fixed_width_bins as histogram_fixed_width_bins
     from tensorbrook.lib.partitions import dynamic_partition as dynamic_partition
@@ -232,6 +235,14 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.lib.partitions import unique_with_counts as unique_with_counts
     from tensorbrook.lib.ragged.tensor import RaggedTensor as RaggedTensor
     from tensorbrook.lib.ragged.tensor import RaggedTensorSpec as RaggedTensorSpec
+    from tensorbrook.lib.rearranging import batch_to_space as batch_to_space
+    from tensorbrook.lib.rearranging import extract_volume_patches as extract_volume_patches
+    from tensorbrook.lib.rearranging import required_space_to_batch_paddings as required_space_to_batch_paddings
+    from tensorbrook.lib.rearranging import reverse_sequence as reverse_sequence
+    from tensorbrook.lib.rearranging import space_to_batch as space_to_batch
+    from tensorbrook.lib.rearranging import space_to_batch as space_to_batch_nd
+    from tensorbrook.lib.rearranging import unravel_index as unravel_index
+    from tensorbrook.lib.sorting import approx_top_k as approx_top_k
     from tensorbrook.lib.sparse.tensor import SparseTensor as SparseTensor
     from tensorbrook.lib.sparse.tensor import SparseTensorSpec as SparseTensorSpec
 

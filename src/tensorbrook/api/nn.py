@@ -1,5 +1,7 @@
 """`tf.nn`: the parts of neural networks."""
 
+from typing import TYPE_CHECKING
+
 from tensorbrook.lib.activations import crelu as crelu
 from tensorbrook.lib.activations import elu as elu
 from tensorbrook.lib.activations import gelu as gelu
@@ -41,5 +43,11 @@ from tensorbrook.lib.spatial import max_pool as max_pool
 from tensorbrook.lib.spatial import max_pool1d as max_pool1d
 from tensorbrook.lib.spatial import max_pool2d as max_pool2d
 from tensorbrook.lib.spatial import separable_conv2d as separable_conv2d
+
+if TYPE_CHECKING:
+    from tensorbrook.lib.rearranging import depth_to_space as depth_to_space
+    from tensorbrook.lib.rearranging import space_to_batch as space_to_batch
+    from tensorbrook.lib.rearranging import space_to_depth as space_to_depth
+
 
 swish = silu

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert
@@ -84,3 +85,54 @@ def _as_matrix(x: Tensor) -> Tensor:
 def invert_permutation(x: Any, name: str | None = None) -> Tensor:
     """The permutation `y` for which `y[x[i]]` is `i`."""
     return shaping.invert_permutation(x, name=name)
+
+
+class ApproxTopK(NamedTuple):
+    """The result of `approx_top_k`."""
+
+    values: Tensor
+    indices: Tensor
+
+
+def approx_top_k(
+    input: Any,
+    k: int,
+    reduction_dimension: int = -1,
+    recall_target: float = 0.95,
+    is_max_k: bool = True,
+    reduction_input_size_override: int = -1,
+    aggregate_to_topk: bool = True,
+    name: str | None = None,
+) -> ApproxTopK:
+    """The `k` largest or smallest floats along an axis, and their indices. They are exact, which meets any recall."""
+    x = convert(input)
+    if not x.dtype.is_floating:
+        raise TypeError(f"The input must be floats, got {x.dtype.name}")
+    if not 0 < recall_target <= 1:
+        raise ValueError(f"`recall_target` must be in (0, 1], got {recall_target}")
+    swap = _swap_with_last(x, reduction_dimension)
+    values, indices = ranking.top_k.results(shaping.transpose(x if is_max_k else -x, swap), k)
+    return ApproxTopK(
+        shaping.transpose(values if is_max_k else -values, swap, name=name), shaping.transpose(indices, swap)
+    )
+
+
+def _approx_k(is_max_k: bool) -> Callable[..., ApproxTopK]:
+    def function(
+        operand: Any,
+        k: int,
+        reduction_dimension: int = -1,
+        recall_target: float = 0.95,
+        reduction_input_size_override: int = -1,
+        aggregate_to_topk: bool = True,
+        name: str | None = None,
+    ) -> ApproxTopK:
+        options = recall_target, is_max_k, reduction_input_size_override, aggregate_to_topk
+        return approx_top_k(operand, k, reduction_dimension, *options, name)
+
+    function.__name__ = "approx_max_k" if is_max_k else "approx_min_k"
+    function.__doc__ = f"The `k` {'largest' if is_max_k else 'smallest'} floats along an axis, and their indices."
+    return function
+
+
+approx_max_k, approx_min_k = _approx_k(True), _approx_k(False)

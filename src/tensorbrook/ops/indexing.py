@@ -12,6 +12,7 @@ from tensorbrook.core.context import local
 from tensorbrook.core.convert import convert, is_tensor_like
 from tensorbrook.core.late import late
 from tensorbrook.core.tensor import EagerTensor, Tensor
+from tensorbrook.ops import picking
 from tensorbrook.ops.families import shape_of
 from tensorbrook.ops.gathering import gather, where
 from tensorbrook.ops.shaping import reshape
@@ -22,7 +23,10 @@ _BASIC = frozenset({int, slice, NoneType, EllipsisType})  # on which NumPy and T
 
 
 def getitem(tensor: Tensor, key: Any) -> Tensor:
-    """`tensor[key]`, for integers, slices, `...`, `tf.newaxis` and scalar tensors, or for a boolean mask."""
+    """`tensor[key]`, for integers, slices, `...`, `tf.newaxis` and scalar tensors; and as in NumPy for arrays and masks.
+
+    As in TensorFlow, a list that is the whole subscript is read as a tuple: `x[[0, 1]]` is `x[0, 1]`.
+    """
     context = local.context
     if type(tensor) is EagerTensor and context.tracer is None and (tensor.uid is None or not context.recorders):
         items = key if type(key) is tuple else (key,)
@@ -39,6 +43,9 @@ def getitem(tensor: Tensor, key: Any) -> Tensor:
                 return result
     if is_mask(key):
         return boolean_mask(tensor, convert(key), 0)
+    items = key if isinstance(key, tuple | list) else (key,)
+    if any(map(picking.is_array, items)):
+        return picking.pick(tensor, items, getitem)
     bounds, masks = parse(key)
     return strided_slice(tensor, *bounds, name="strided_slice", **masks._asdict())
 
@@ -87,7 +94,7 @@ def _index(item: Any) -> Any:
         return item.__index__()
     raise TypeError(
         f"An index must be an integer, a slice, `...`, tf.newaxis or a scalar integer tensor, got {item!r}. "
-        "To pick several elements, use tf.gather, tf.gather_nd or tf.boolean_mask."
+        "Arrays of integers can be used to read elements, but not to assign them or to bound a slice."
     )
 
 

@@ -24,6 +24,7 @@ from tensorbrook.lib.math.norms import clip_by_value, reduce_euclidean_norm
 from tensorbrook.ops import lists, resources
 from tensorbrook.ops.families import conjugated
 from tensorbrook.ops.sessions import identity_n
+from tensorbrook.saving.composed_arrays import COMPOSED_ARRAYS
 
 
 def _as(name: str) -> Callable[..., Any]:
@@ -129,6 +130,7 @@ def _empty_list(element_shape: Tensor, max_num_elements: Tensor, *, element_dtyp
 
 
 COMPOSED: dict[str, Callable[..., Any]] = {
+    **COMPOSED_ARRAYS,
     "Add": _as("AddV2"),
     "BatchMatMul": _batch_matmul,
     "BatchMatMulV3": _batch_matmul,

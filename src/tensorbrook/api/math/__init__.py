@@ -1,0 +1,139 @@
+"""`tf.math`."""
+
+from typing import TYPE_CHECKING
+
+from tensorbrook.lib.activations import log_softmax as log_softmax
+from tensorbrook.lib.activations import softmax as softmax
+from tensorbrook.lib.activations import softsign as softsign
+from tensorbrook.lib.indexing import unsorted_segment_sum as unsorted_segment_sum
+from tensorbrook.lib.losses import in_top_k as in_top_k
+from tensorbrook.lib.math import arithmetic as _arithmetic
+from tensorbrook.lib.math import elementwise as _elementwise
+from tensorbrook.lib.math.arithmetic import accumulate_n as accumulate_n
+from tensorbrook.lib.math.arithmetic import add_n as add_n
+from tensorbrook.lib.math.arithmetic import atan2 as atan2
+from tensorbrook.lib.math.arithmetic import divide as divide
+from tensorbrook.lib.math.arithmetic import divide_no_nan as divide_no_nan
+from tensorbrook.lib.math.arithmetic import erfcinv as erfcinv
+from tensorbrook.lib.math.arithmetic import log_sigmoid as log_sigmoid
+from tensorbrook.lib.math.arithmetic import logical_xor as logical_xor
+from tensorbrook.lib.math.arithmetic import polygamma as polygamma
+from tensorbrook.lib.math.arithmetic import polyval as polyval
+from tensorbrook.lib.math.arithmetic import reciprocal_no_nan as reciprocal_no_nan
+from tensorbrook.lib.math.arithmetic import scalar_mul as scalar_mul
+from tensorbrook.lib.math.arithmetic import softplus as softplus
+from tensorbrook.lib.math.arithmetic import truediv as truediv
+from tensorbrook.lib.math.casts import angle as angle
+from tensorbrook.lib.math.casts import conj as conj
+from tensorbrook.lib.math.casts import imag as imag
+from tensorbrook.lib.math.casts import real as real
+from tensorbrook.lib.math.elementwise import acos as acos
+from tensorbrook.lib.math.elementwise import acosh as acosh
+from tensorbrook.lib.math.elementwise import add as add
+from tensorbrook.lib.math.elementwise import asin as asin
+from tensorbrook.lib.math.elementwise import asinh as asinh
+from tensorbrook.lib.math.elementwise import atan as atan
+from tensorbrook.lib.math.elementwise import atanh as atanh
+from tensorbrook.lib.math.elementwise import ceil as ceil
+from tensorbrook.lib.math.elementwise import cos as cos
+from tensorbrook.lib.math.elementwise import cosh as cosh
+from tensorbrook.lib.math.elementwise import digamma as digamma
+from tensorbrook.lib.math.elementwise import equal as equal
+from tensorbrook.lib.math.elementwise import erf as erf
+from tensorbrook.lib.math.elementwise import erfc as erfc
+from tensorbrook.lib.math.elementwise import erfinv as erfinv
+from tensorbrook.lib.math.elementwise import exp as exp
+from tensorbrook.lib.math.elementwise import expm1 as expm1
+from tensorbrook.lib.math.elementwise import floor as floor
+from tensorbrook.lib.math.elementwise import floordiv as floordiv
+from tensorbrook.lib.math.elementwise import floormod as floormod
+from tensorbrook.lib.math.elementwise import greater as greater
+from tensorbrook.lib.math.elementwise import greater_equal as greater_equal
+from tensorbrook.lib.math.elementwise import is_finite as is_finite
+from tensorbrook.lib.math.elementwise import is_inf as is_inf
+from tensorbrook.lib.math.elementwise import is_nan as is_nan
+from tensorbrook.lib.math.elementwise import less as less
+from tensorbrook.lib.math.elementwise import less_equal as less_equal
+from tensorbrook.lib.math.elementwise import lgamma as lgamma
+from tensorbrook.lib.math.elementwise import log as log
+from tensorbrook.lib.math.elementwise import log1p as log1p
+from tensorbrook.lib.math.elementwise import logical_and as logical_and
+from tensorbrook.lib.math.elementwise import logical_not as logical_not
+from tensorbrook.lib.math.elementwise import logical_or as logical_or
+from tensorbrook.lib.math.elementwise import maximum as maximum
+from tensorbrook.lib.math.elementwise import minimum as minimum
+from tensorbrook.lib.math.elementwise import multiply as multiply
+from tensorbrook.lib.math.elementwise import multiply_no_nan as multiply_no_nan
+from tensorbrook.lib.math.elementwise import ndtri as ndtri
+from tensorbrook.lib.math.elementwise import negative as negative
+from tensorbrook.lib.math.elementwise import not_equal as not_equal
+from tensorbrook.lib.math.elementwise import reciprocal as reciprocal
+from tensorbrook.lib.math.elementwise import rint as rint
+from tensorbrook.lib.math.elementwise import rsqrt as rsqrt
+from tensorbrook.lib.math.elementwise import sigmoid as sigmoid
+from tensorbrook.lib.math.elementwise import sign as sign
+from tensorbrook.lib.math.elementwise import sin as sin
+from tensorbrook.lib.math.elementwise import sinh as sinh
+from tensorbrook.lib.math.elementwise import sqrt as sqrt
+from tensorbrook.lib.math.elementwise import square as square
+from tensorbrook.lib.math.elementwise import squared_difference as squared_difference
+from tensorbrook.lib.math.elementwise import subtract as subtract
+from tensorbrook.lib.math.elementwise import tan as tan
+from tensorbrook.lib.math.elementwise import tanh as tanh
+from tensorbrook.lib.math.elementwise import xdivy as xdivy
+from tensorbrook.lib.math.elementwise import xlog1py as xlog1py
+from tensorbrook.lib.math.elementwise import xlogy as xlogy
+from tensorbrook.lib.math.norms import l2_normalize as l2_normalize
+from tensorbrook.lib.math.norms import reduce_euclidean_norm as reduce_euclidean_norm
+from tensorbrook.lib.math.ordering import argmax as argmax
+from tensorbrook.lib.math.ordering import argmin as argmin
+from tensorbrook.lib.math.ordering import cumprod as cumprod
+from tensorbrook.lib.math.ordering import cumsum as cumsum
+from tensorbrook.lib.math.ordering import top_k as top_k
+from tensorbrook.lib.math.reductions import count_nonzero as count_nonzero
+from tensorbrook.lib.math.reductions import reduce_all as reduce_all
+from tensorbrook.lib.math.reductions import reduce_any as reduce_any
+from tensorbrook.lib.math.reductions import reduce_logsumexp as reduce_logsumexp
+from tensorbrook.lib.math.reductions import reduce_max as reduce_max
+from tensorbrook.lib.math.reductions import reduce_mean as reduce_mean
+from tensorbrook.lib.math.reductions import reduce_min as reduce_min
+from tensorbrook.lib.math.reductions import reduce_prod as reduce_prod
+from tensorbrook.lib.math.reductions import reduce_std as reduce_std
+from tensorbrook.lib.math.reductions import reduce_sum as reduce_sum
+from tensorbrook.lib.math.reductions import reduce_variance as reduce_variance
+from tensorbrook.lib.math.reductions import zero_fraction as zero_fraction
+from tensorbrook.lib.sorting import invert_permutation as invert_permutation
+
+if TYPE_CHECKING:
+    from tensorbrook.api.math import special as special
+    from tensorbrook.lib.math.counting import bincount as bincount
+    from tensorbrook.lib.math.counting import confusion_matrix as confusion_matrix
+    from tensorbrook.lib.math.ordering import cumulative_logsumexp as cumulative_logsumexp
+    from tensorbrook.lib.math.ordering import is_non_decreasing as is_non_decreasing
+    from tensorbrook.lib.math.ordering import is_strictly_increasing as is_strictly_increasing
+    from tensorbrook.lib.math.segments import segment_max as segment_max
+    from tensorbrook.lib.math.segments import segment_mean as segment_mean
+    from tensorbrook.lib.math.segments import segment_min as segment_min
+    from tensorbrook.lib.math.segments import segment_prod as segment_prod
+    from tensorbrook.lib.math.segments import segment_sum as segment_sum
+    from tensorbrook.lib.math.segments import unsorted_segment_max as unsorted_segment_max
+    from tensorbrook.lib.math.segments import unsorted_segment_mean as unsorted_segment_mean
+    from tensorbrook.lib.math.segments import unsorted_segment_min as unsorted_segment_min
+    from tensorbrook.lib.math.segments import unsorted_segment_prod as unsorted_segment_prod
+    from tensorbrook.lib.math.segments import unsorted_segment_sqrt_n as unsorted_segment_sqrt_n
+    from tensorbrook.lib.math.sobol import sobol_sample as sobol_sample
+    from tensorbrook.lib.math.special import bessel_i0 as bessel_i0
+    from tensorbrook.lib.math.special import bessel_i0e as bessel_i0e
+    from tensorbrook.lib.math.special import bessel_i1 as bessel_i1
+    from tensorbrook.lib.math.special import bessel_i1e as bessel_i1e
+    from tensorbrook.lib.math.special import betainc as betainc
+    from tensorbrook.lib.math.special import igamma as igamma
+    from tensorbrook.lib.math.special import igammac as igammac
+    from tensorbrook.lib.math.special import lbeta as lbeta
+    from tensorbrook.lib.math.special import nextafter as nextafter
+    from tensorbrook.lib.math.special import zeta as zeta
+    from tensorbrook.lib.sorting import approx_max_k as approx_max_k
+    from tensorbrook.lib.sorting import approx_min_k as approx_min_k
+
+
+abs, round, pow, mod = _arithmetic.abs_, _arithmetic.round_, _elementwise.pow_, floormod

@@ -1,0 +1,14 @@
+"""`tf.quantization`."""
+
+from tensorbrook.lib.quantization import fake_quant_with_min_max_args as fake_quant_with_min_max_args
+from tensorbrook.lib.quantization import fake_quant_with_min_max_args_gradient as fake_quant_with_min_max_args_gradient
+from tensorbrook.lib.quantization import fake_quant_with_min_max_vars as fake_quant_with_min_max_vars
+from tensorbrook.lib.quantization import fake_quant_with_min_max_vars_gradient as fake_quant_with_min_max_vars_gradient
+from tensorbrook.lib.quantization import (
+    fake_quant_with_min_max_vars_per_channel as fake_quant_with_min_max_vars_per_channel,
+)
+from tensorbrook.lib.quantization import (
+    fake_quant_with_min_max_vars_per_channel_gradient as fake_quant_with_min_max_vars_per_channel_gradient,
+)
+from tensorbrook.lib.quantization import quantize_and_dequantize as quantize_and_dequantize
+from tensorbrook.lib.quantization import quantize_and_dequantize_v2 as quantize_and_dequantize_v2
