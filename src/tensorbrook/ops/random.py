@@ -45,7 +45,7 @@ def rewind(stream: Storage) -> None:
         stream.write(np.array([0, *stream.array.tolist()[1:]], np.uint64))
 
 
-def _advance(stream: Storage, blocks: int) -> State:
+def advance(stream: Storage, blocks: int) -> State:
     """Move a stream on, and return where it was."""
     with storage.lock:
         state = State(*stream.array.tolist())
@@ -54,7 +54,7 @@ def _advance(stream: Storage, blocks: int) -> State:
 
 
 def _reserve(stream: Storage, shape: Shape) -> State:
-    return _advance(stream, math.prod(shape) * _RESERVED)
+    return advance(stream, math.prod(shape) * _RESERVED)
 
 
 def _lower_reserve(stream: Cell, shape: Shape) -> State:
@@ -63,7 +63,8 @@ def _lower_reserve(stream: Cell, shape: Shape) -> State:
     return State(*_scalars(state))
 
 
-def _seeded(seed: NDArray) -> State:
+def seeded(seed: NDArray) -> State:
+    """The start of the stream that a stateless op reads."""
     return philox.scrambled(*seed.astype(np.uint64).tolist())
 
 
@@ -89,7 +90,7 @@ def lower_random_uniform(stream: Cell, shape: Shape, *, dtype: DType) -> Value:
 @op("StatelessRandomUniform")
 def stateless_uniform(shape: Static, seed: Indices, *, dtype: DType) -> Array:
     """Floats in [0, 1), fixed by `seed`."""
-    return draw(_seeded(seed), shape, philox.uniform, dtype)
+    return draw(seeded(seed), shape, philox.uniform, dtype)
 
 
 @stateless_uniform.lowering
@@ -111,7 +112,7 @@ def lower_random_normal(stream: Cell, shape: Shape, *, dtype: DType) -> Value:
 @op("StatelessRandomNormal")
 def stateless_normal(shape: Static, seed: Indices, *, dtype: DType) -> Array:
     """Normal numbers of mean 0 and variance 1, fixed by `seed`."""
-    return draw(_seeded(seed), shape, philox.normal, dtype)
+    return draw(seeded(seed), shape, philox.normal, dtype)
 
 
 @stateless_normal.lowering
@@ -128,7 +129,7 @@ def truncated_normal(stream: Handle, shape: Static, *, dtype: DType) -> Array:
 @op("StatelessTruncatedNormal")
 def stateless_truncated_normal(shape: Static, seed: Indices, *, dtype: DType) -> Array:
     """Standard normal numbers, less those beyond 2, fixed by `seed`."""
-    return _truncated(_seeded(seed), shape, dtype)
+    return _truncated(seeded(seed), shape, dtype)
 
 
 def _truncated(state: State, shape: Shape, dtype: DType) -> NDArray:
@@ -198,7 +199,7 @@ def lower_random_uniform_int(stream: Cell, shape: Shape, minval: Value, maxval: 
 @op("StatelessRandomUniformInt", dtypes.INDICES)
 def stateless_uniform_int(shape: Static, seed: Indices, minval: Array, maxval: Array) -> Array:
     """Integers in [minval, maxval), fixed by `seed`."""
-    return draw(_seeded(seed), shape, _between(shape, minval, maxval), dtypes.FROM_NUMPY[minval.dtype])
+    return draw(seeded(seed), shape, _between(shape, minval, maxval), dtypes.FROM_NUMPY[minval.dtype])
 
 
 @stateless_uniform_int.shape_rule
@@ -227,7 +228,7 @@ def _lower_between(shape: Shape, minval: Value, maxval: Value) -> philox.Distrib
 @op("StatelessRandomUniformFullInt")
 def stateless_full_int(shape: Static, seed: Indices, *, dtype: DType) -> Array:
     """Integers over the whole range of `dtype`, fixed by `seed`."""
-    return draw(_seeded(seed), shape, philox.bits, dtype)
+    return draw(seeded(seed), shape, philox.bits, dtype)
 
 
 @stateless_full_int.shape_rule
@@ -247,7 +248,7 @@ def random_shuffle(stream: Handle, value: Array) -> Array:
     if value.size <= 1 or len(value) <= 1:
         return value
     rows = len(value)
-    words = draw(_advance(stream, -(-(rows - 1) // 4)), (rows - 1,), philox.bits, dtypes.uint32)
+    words = draw(advance(stream, -(-(rows - 1) // 4)), (rows - 1,), philox.bits, dtypes.uint32)
     order = list(range(rows))
     for row, step in enumerate((words % np.arange(rows, 1, -1)).tolist()):
         order[row], order[row + step] = order[row + step], order[row]
@@ -281,7 +282,7 @@ def stateless_multinomial(
     logits: Array, num_samples: Static, seed: Indices, *, output_dtype: DType = dtypes.int64
 ) -> Array:
     """Classes drawn from the softmax of each row, fixed by `seed`."""
-    return _classes(_seeded(seed), logits, num_samples)
+    return _classes(seeded(seed), logits, num_samples)
 
 
 @stateless_multinomial.shape_rule
