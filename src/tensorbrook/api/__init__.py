@@ -125,6 +125,7 @@ from tensorbrook.function.function import type_spec_from_value as type_spec_from
 from tensorbrook.graphs.defaults import control_dependencies as control_dependencies
 from tensorbrook.graphs.defaults import group as group
 from tensorbrook.graphs.defaults import no_op as no_op
+from tensorbrook.graphs.defaults import tuple_ as _tuple
 from tensorbrook.graphs.graph import Graph as Graph
 from tensorbrook.graphs.operation import Operation as Operation
 from tensorbrook.lib import operators as _operators  # noqa: F401 (importing it binds them)
@@ -221,14 +222,29 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.api import quantization as quantization
     from tensorbrook.api import ragged as ragged
     from tensorbrook.api import raw_ops as raw_ops
+    from tensorbrook.api import sets as sets
     from tensorbrook.api import signal as signal
+    from tensorbrook.api import sparse as sparse
     from tensorbrook.api import types as types
     from tensorbrook.api import version as version
+    from tensorbrook.api.dtypes import qint8 as qint8
+    from tensorbrook.api.dtypes import qint16 as qint16
+    from tensorbrook.api.dtypes import qint32 as qint32
+    from tensorbrook.api.dtypes import quint8 as quint8
+    from tensorbrook.api.dtypes import quint16 as quint16
+    from tensorbrook.graphs.gradients import AggregationMethod as AggregationMethod
     from tensorbrook.graphs.gradients import gradients as gradients
+    from tensorbrook.graphs.gradients import hessians as hessians
     from tensorbrook.graphs.importing import import_graph_def as import_graph_def
+    from tensorbrook.lib.arrays import guarantee_const as guarantee_const
+    from tensorbrook.lib.arrays import parallel_stack as parallel_stack
+    from tensorbrook.lib.clock import timestamp as timestamp
+    from tensorbrook.lib.device_spec import DeviceSpec as DeviceSpec
+    from tensorbrook.lib.diagnostics import get_logger as get_logger
     from tensorbrook.lib.math.bits import bitcast as bitcast
     from tensorbrook.lib.math.counting import histogram_fixed_width as histogram_fixed_width
     from tensorbrook.lib.math.counting import histogram_fixed_width_bins as histogram_fixed_width_bins
+    from tensorbrook.lib.optional import OptionalSpec as OptionalSpec
     from tensorbrook.lib.partitions import dynamic_partition as dynamic_partition
     from tensorbrook.lib.partitions import dynamic_stitch as dynamic_stitch
     from tensorbrook.lib.partitions import unique as unique
@@ -240,11 +256,12 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.lib.rearranging import required_space_to_batch_paddings as required_space_to_batch_paddings
     from tensorbrook.lib.rearranging import reverse_sequence as reverse_sequence
     from tensorbrook.lib.rearranging import space_to_batch as space_to_batch
-    from tensorbrook.lib.rearranging import space_to_batch as space_to_batch_nd
+    from tensorbrook.lib.rearranging import space_to_batch_nd as space_to_batch_nd
     from tensorbrook.lib.rearranging import unravel_index as unravel_index
     from tensorbrook.lib.sorting import approx_top_k as approx_top_k
     from tensorbrook.lib.sparse.tensor import SparseTensor as SparseTensor
     from tensorbrook.lib.sparse.tensor import SparseTensorSpec as SparseTensorSpec
+    from tensorbrook.variables.creators import variable_creator_scope as variable_creator_scope
 
 newaxis = None
-print, range, slice = _print, _range, _slice
+print, range, slice, tuple = _print, _range, _slice, _tuple

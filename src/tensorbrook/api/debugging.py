@@ -1,5 +1,7 @@
 """`tf.debugging`: assertions about tensors."""
 
+from typing import TYPE_CHECKING
+
 from tensorbrook.lib.debugging import Assert as Assert
 from tensorbrook.lib.debugging import assert_all_finite as assert_all_finite
 from tensorbrook.lib.debugging import assert_equal as assert_equal
@@ -23,3 +25,13 @@ from tensorbrook.lib.debugging import assert_shapes as assert_shapes
 from tensorbrook.lib.debugging import assert_type as assert_type
 from tensorbrook.lib.debugging import check_numerics as check_numerics
 from tensorbrook.lib.debugging import is_numeric_tensor as is_numeric_tensor
+
+if TYPE_CHECKING:
+    from tensorbrook.lib.debugging import assert_proper_iterable as assert_proper_iterable
+    from tensorbrook.lib.diagnostics import disable_check_numerics as disable_check_numerics
+    from tensorbrook.lib.diagnostics import disable_traceback_filtering as disable_traceback_filtering
+    from tensorbrook.lib.diagnostics import enable_check_numerics as enable_check_numerics
+    from tensorbrook.lib.diagnostics import enable_traceback_filtering as enable_traceback_filtering
+    from tensorbrook.lib.diagnostics import get_log_device_placement as get_log_device_placement
+    from tensorbrook.lib.diagnostics import is_traceback_filtering_enabled as is_traceback_filtering_enabled
+    from tensorbrook.lib.diagnostics import set_log_device_placement as set_log_device_placement

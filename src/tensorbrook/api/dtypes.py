@@ -1,5 +1,7 @@
 """`tf.dtypes`."""
 
+from typing import TYPE_CHECKING
+
 from tensorbrook.core.dtypes import DType as DType
 from tensorbrook.core.dtypes import as_dtype as as_dtype
 from tensorbrook.core.dtypes import bfloat16 as bfloat16
@@ -23,6 +25,15 @@ from tensorbrook.core.dtypes import variant as variant
 from tensorbrook.lib.math.casts import cast as cast
 from tensorbrook.lib.math.casts import complex_ as _complex
 from tensorbrook.lib.math.casts import saturate_cast as saturate_cast
+
+if TYPE_CHECKING:
+    from tensorbrook.core.dtypes import QUANTIZED_DTYPES as QUANTIZED_DTYPES
+    from tensorbrook.core.dtypes import qint8 as qint8
+    from tensorbrook.core.dtypes import qint16 as qint16
+    from tensorbrook.core.dtypes import qint32 as qint32
+    from tensorbrook.core.dtypes import quint8 as quint8
+    from tensorbrook.core.dtypes import quint16 as quint16
+
 
 complex = _complex
 bool, half, double = _bool, float16, float64

@@ -48,6 +48,10 @@ if TYPE_CHECKING:
     from tensorbrook.lib.rearranging import depth_to_space as depth_to_space
     from tensorbrook.lib.rearranging import space_to_batch as space_to_batch
     from tensorbrook.lib.rearranging import space_to_depth as space_to_depth
+    from tensorbrook.lib.sorting import approx_max_k as approx_max_k
+    from tensorbrook.lib.sorting import approx_min_k as approx_min_k
+    from tensorbrook.lib.sparse.embeddings import embedding_lookup_sparse as embedding_lookup_sparse
+    from tensorbrook.lib.sparse.embeddings import safe_embedding_lookup_sparse as safe_embedding_lookup_sparse
 
 
 swish = silu

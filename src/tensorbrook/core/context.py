@@ -66,10 +66,11 @@ class Context:
     """Where ops go: to `tracer` or, if that is None, straight to their kernels."""
 
     __slots__ = ("name_scope", "outer", "quietly", "recorders", "tracer")
+    standing: ClassVar[tuple[Recorder, ...]] = ()  # the recorders with which every context starts
 
     def __init__(self, tracer: Tracer | None = None, outer: Context | None = None) -> None:
         self.tracer, self.outer = tracer, outer
-        self.recorders: tuple[Recorder, ...] = ()
+        self.recorders = self.standing
         self.name_scope = ""
         self.quietly = quiet().run  # spares the smallest ops a copy; raises RuntimeError if it is already running
 
@@ -109,6 +110,15 @@ def recording_with(recorders: tuple[Recorder, ...]) -> Iterator[None]:
         yield
     finally:
         context.recorders = previous
+
+
+def keep_recorder(recorder: Recorder, is_kept: bool) -> None:
+    """Have `recorder` watch the current context and every later one, or no longer."""
+
+    def changed(recorders: tuple[Recorder, ...]) -> tuple[Recorder, ...]:
+        return (recorder,) * bool(is_kept) + tuple(other for other in recorders if other is not recorder)
+
+    Context.standing, local.context.recorders = changed(Context.standing), changed(local.context.recorders)
 
 
 @contextlib.contextmanager

@@ -96,6 +96,8 @@ def to_array(value: Any, dtype: DType | None = None) -> NDArray:
     """A new array for a value that has no symbolic parts."""
     if type(value) is float and dtype in (None, dtypes.float32) and abs(value) < 1e38:  # by far the commonest
         return np.array(value, np.float32)
+    if dtype in dtypes.QUANTIZED_DTYPES:
+        raise NotImplementedError(f"Tensors of {dtype} are not supported")
     if isinstance(value, TensorShape):
         if not value.is_fully_defined():
             raise ValueError(f"Cannot convert the partly known shape {value} to a tensor")

@@ -28,6 +28,8 @@ class DType:
         """The NumPy dtype."""
         if self.name == "bfloat16":
             import ml_dtypes  # noqa: F401 (it teaches NumPy the name, and is slower to import than all of this package)
+        if self.is_quantized:
+            return np.dtype([(self.name, self.name.removeprefix("q"))])
         return np.dtype(object if self.kind in ("string", "opaque") else self.name)
 
     @property
@@ -82,8 +84,8 @@ class DType:
 
     @property
     def is_quantized(self) -> builtins.bool:
-        """False: there are no quantized types."""
-        return False
+        """Whether this is a quantized type. Those have names, for programs that list them, but no tensors."""
+        return self.kind == "quantized"
 
     @property
     def is_numpy_compatible(self) -> builtins.bool:
@@ -177,6 +179,11 @@ bool_ = _define("bool", 10, "bool")
 string = _define("string", 7, "string")
 resource = _define("resource", 20, "opaque")
 variant = _define("variant", 21, "opaque")
+qint8 = _define("qint8", 11, "quantized")
+qint16 = _define("qint16", 15, "quantized")
+qint32 = _define("qint32", 13, "quantized")
+quint8 = _define("quint8", 12, "quantized")
+quint16 = _define("quint16", 16, "quantized")
 _BY_NAME.update(half=float16, float=float32, double=float64)
 
 HALVES = frozenset({float16, bfloat16})
@@ -189,6 +196,7 @@ INDICES = frozenset({int32, int64})
 REALS = INTEGERS | FLOATS
 SIGNED = SIGNED_INTEGERS | INEXACT
 NUMBERS = REALS | COMPLEX
+QUANTIZED_DTYPES = frozenset({qint8, qint16, qint32, quint8, quint16})
 BOOLS = frozenset({bool_})
 VALUES = NUMBERS | {bool_, string}
 ANY = VALUES | {resource, variant}

@@ -192,10 +192,10 @@ def numpy_function(
     """
     if func is None or inp is None:
         return _decorator(numpy_function, func, Tout, name=name)
-    inputs = [convert(x) for x in inp]
     if executing_eagerly():  # TensorFlow just calls it, with no heed to `Tout`
-        results = [x if x is None else convert(x) for x in nest.flatten(func(*map(np.array, inputs)))]
+        results = [x if x is None else convert(x) for x in nest.flatten(func(*map(np.array, inp)))]
         return results[0] if len(results) == 1 else results
+    inputs = [convert(x) for x in inp]
     is_list = isinstance(Tout, list | tuple)
     out = tuple(map(dtypes.as_dtype, Tout if is_list else [Tout]))
     outputs = py_func.results(inputs, token=functools.partial(func), Tout=out, name=name)

@@ -11,6 +11,7 @@ from tensorbrook.core.tensor import Tensor
 from tensorbrook.core.tensor_shape import TensorShape
 from tensorbrook.graphs.graph import Graph, graph_of
 from tensorbrook.graphs.operation import Operation
+from tensorbrook.lib.arrays import identity
 from tensorbrook.ops import sessions, sources
 from tensorbrook.trace.builder import current_builder
 from tensorbrook.trace.editable import EditableBuilder, last_operation
@@ -100,6 +101,17 @@ def group(*inputs: Any, name: str | None = None) -> Operation | None:
     """In a `tf.Graph`, an operation that runs all of `inputs`; elsewhere None, since they have run."""
     with control_dependencies(nest.flatten(inputs, expand_composites=True)):
         return no_op(name or "group_deps")
+
+
+def tuple_(tensors: Iterable[Any], control_inputs: Iterable[Any] | None = None, name: str | None = None) -> Any:
+    """`tensors`, none of which is ready until all of them are and `control_inputs` have run."""
+    if context.executing_eagerly():
+        return tensors
+    items = [x if x is None or isinstance(x, Operation) else identity(x) for x in tensors]
+    if not (gates := [x for x in (*items, *(control_inputs or ())) if x is not None]):
+        raise ValueError("`tensors` must have at least one tensor")
+    with control_dependencies(nest.flatten(gates, expand_composites=True)):
+        return [x if x is None else no_op(name) if isinstance(x, Operation) else identity(x, name) for x in items]
 
 
 def add_to_collection(name: Hashable, value: Any) -> None:

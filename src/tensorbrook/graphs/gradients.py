@@ -7,15 +7,28 @@ from typing import Any
 
 from tensorbrook.autodiff.sources import UnconnectedGradients
 from tensorbrook.autodiff.tape import Cotangent, Tape
+from tensorbrook.control.jacobians import stacked_gradients
 from tensorbrook.core import shapes
 from tensorbrook.core.convert import as_tuples, convert
 from tensorbrook.core.graph import Node, SymbolicTensor, live_nodes
 from tensorbrook.core.indexed_slices import IndexedSlices
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.lib.creation import zeros
 from tensorbrook.lib.scopes import name_scope
+from tensorbrook.ops.families import shape_of
 from tensorbrook.ops.filling import zeros_like
+from tensorbrook.ops.shaping import reshape
+from tensorbrook.ops.statics import joined
 from tensorbrook.trace.builder import GraphBuilder, current_builder
 from tensorbrook.trace.editable import EditableBuilder
+
+
+class AggregationMethod:
+    """How TensorFlow may add up a tensor's gradients. Here the compiler plans the sum, whichever is given."""
+
+    ADD_N = DEFAULT = 0
+    EXPERIMENTAL_TREE = 1
+    EXPERIMENTAL_ACCUMULATE_N = 2
 
 
 def gradients(
@@ -35,25 +48,49 @@ def gradients(
     builder = current_builder()
     if builder is None:
         raise RuntimeError("tf.gradients needs a graph or a tf.function. In eager code, use tf.GradientTape.")
-    if aggregation_method is not None:
-        raise NotImplementedError("`aggregation_method` is not supported")
-    zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
+    if aggregation_method not in (None, 0, 1, 2):
+        raise ValueError(f"`aggregation_method` must be one of tf.AggregationMethod, got {aggregation_method!r}")
+    wants_zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
     with name_scope(name):
         targets = [builder.capture(convert(y)) for y in _as_list(ys)]
-        sources = [builder.capture(x.handle if hasattr(x, "handle") else convert(x)) for x in _as_list(xs)]
+        sources = [_source(builder, x) for x in _as_list(xs)]
         given = [None] * len(targets) if grad_ys is None else _as_list(grad_ys)
         if len(given) != len(targets):
             raise ValueError(f"There are {len(targets)} ys, but {len(given)} grad_ys")
         stops = [builder.capture(getattr(x, "handle", x)) for x in _as_list(stop_gradients)]
         tape = _tape_over(builder, targets, sources, {x.node for x in stops})
         found = tape.gradients(targets, list(map(_upstream, targets, given)), sources)
-        return [zeros_like(x) if zeros and dx is None else dx for x, dx in zip(_as_list(xs), found, strict=True)]
+        return [zeros_like(x) if wants_zeros and dx is None else dx for x, dx in zip(_as_list(xs), found, strict=True)]
+
+
+def hessians(
+    ys: Any, xs: Any, gate_gradients: bool = False, aggregation_method: Any = None, name: str = "hessians"
+) -> list[Tensor]:
+    """The second derivatives of the sum of `ys` for each x in `xs`, in the shape `x.shape + x.shape`."""
+    slopes = gradients(ys, xs, None, name, gate_gradients, aggregation_method, unconnected_gradients="zero")
+    builder, found = current_builder(), []
+    assert builder is not None
+    for x, slope in zip(_as_list(xs), slopes, strict=True):
+        target, source = builder.capture(convert(slope)), _source(builder, x)
+        tape = _tape_over(builder, [target], [source], set(), persistent=True)
+        (rows,) = stacked_gradients(tape, target, [source], batch_axes=0, vectorise=True, at_once=None)
+        shape = joined(shape_of(target), shape_of(target))
+        found.append(zeros(shape, target.dtype) if rows is None else reshape(rows, shape))
+    return found
+
+
+def _source(builder: GraphBuilder, x: Any) -> SymbolicTensor:
+    return builder.capture(x.handle if hasattr(x, "handle") else convert(x))
 
 
 def _tape_over(
-    builder: GraphBuilder, targets: Sequence[SymbolicTensor], sources: Sequence[SymbolicTensor], stops: set[Node]
+    builder: GraphBuilder,
+    targets: Sequence[SymbolicTensor],
+    sources: Sequence[SymbolicTensor],
+    stops: set[Node],
+    persistent: bool = False,
 ) -> Tape:
-    tape = Tape()
+    tape = Tape(persistent=persistent)
     for x in sources:
         tape.watch(x)
     nodes: Sequence[Node]

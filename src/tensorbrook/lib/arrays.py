@@ -239,3 +239,13 @@ def reverse(tensor: Any, axis: Any, name: str | None = None) -> Tensor:
 def roll(input: Any, shift: Any, axis: Any, name: str | None = None) -> Tensor:
     """`input` shifted along one or more axes, with what leaves one end coming in at the other."""
     return padding.roll(input, shift, axis, name=name)
+
+
+def parallel_stack(values: Any, name: str | None = "parallel_stack") -> Tensor:
+    """`stack` along a new first axis."""
+    return stack(values, name=name)
+
+
+def guarantee_const(input: Any, name: str | None = None) -> Tensor:
+    """`input`, with a promise that it never changes. Nothing here relies on the promise."""
+    return shaping.identity(input, name=name)

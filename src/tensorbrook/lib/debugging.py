@@ -6,6 +6,8 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
+import numpy as np
+
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.context import init_scope
 from tensorbrook.core.convert import convert, to_static
@@ -64,11 +66,18 @@ def _comparison(function_name: str, symbol: str, compare: Callable[[Tensor, Tens
 
 
 assert_equal = _comparison("assert_equal", "==", comparison.equal)
-assert_none_equal = _comparison("assert_none_equal", "!=", comparison.not_equal)
+_assert_unequal = _comparison("assert_none_equal", "!=", comparison.not_equal)
 assert_less = _comparison("assert_less", "<", comparison.less)
 assert_less_equal = _comparison("assert_less_equal", "<=", comparison.less_equal)
 assert_greater = _comparison("assert_greater", ">", comparison.greater)
 assert_greater_equal = _comparison("assert_greater_equal", ">=", comparison.greater_equal)
+
+
+def assert_none_equal(
+    x: Any, y: Any, summarize: int | None = None, message: Any = None, name: str | None = None
+) -> Any:
+    """Raise unless `x != y` for every element. Unlike the other comparisons, it takes `summarize` first."""
+    return _assert_unequal(x, y, message, summarize, name)
 
 
 class _SignTest(Protocol):
@@ -209,12 +218,19 @@ def is_numeric_tensor(tensor: Any) -> bool:
 
 def assert_type(tensor: Any, tf_type: Any, message: str | None = None, name: str | None = None) -> None:
     """Raise a `TypeError` unless `tensor` has this dtype."""
-    wanted, found = dtypes.as_dtype(tf_type), convert(tensor).dtype
+    wanted, found = dtypes.as_dtype(tf_type), (tensor if hasattr(tensor, "_type_spec") else convert(tensor)).dtype
     if found is not wanted:
         raise TypeError(f"{message or ''} {name or 'The tensor'} must be {wanted.name}, got {found.name}".strip())
 
 
 @unary_elementwise
+def assert_proper_iterable(values: Any) -> None:
+    """Raise a `TypeError` unless `values` is an iterable of items, and not itself a tensor, an array or text."""
+    is_single = isinstance(values, Tensor | np.ndarray | str | bytes) or hasattr(values, "dense_shape")
+    if is_single or not isinstance(values, Iterable):
+        raise TypeError(f"`values` must be a list, a tuple or the like, got {type(values).__name__}")
+
+
 def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:
     """`tensor`, which must have no NaN or infinity. Its gradient is checked too."""
     return checks.check_numerics(tensor, message=message, name=name)

@@ -85,6 +85,9 @@ def space_to_batch(input: Any, block_shape: Any, paddings: Any, name: str | None
     return shaping.reshape(x, joined([math.prod([batch, *blocks]), *counts], rest), name=name)
 
 
+space_to_batch_nd = space_to_batch
+
+
 def _zero(x: Tensor) -> Tensor:
     return zeros([], x.dtype)
 

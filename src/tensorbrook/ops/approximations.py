@@ -47,7 +47,7 @@ def _reflected(x: Value) -> tuple[list[Value], Value, Sequence[float], Value]:
     and the angle for the reflection formula.
     """
     steps, terms = (5, 3) if x.dtype is dtypes.float32 else (10, 7)
-    start = prim.select(x < 0, 1 - x, x)
+    start = prim.select(x < 0, 1 - x, abs(x))
     angle = math.pi * (x - prim.map_("round", x))
     return [1 / (start + step) for step in range(steps)], start + steps, _BERNOULLI[:terms], angle
 
@@ -59,7 +59,7 @@ def digamma(x: Value) -> Value:
     series = _polynomial(inverse * inverse, [0, *(number / (2 * at) for at, number in enumerate(numbers, 1))])
     positive = prim.map_("log", far) - sum(reversed(passed), 0.5 * inverse + series)
     negative = positive - math.pi * prim.map_("cos", angle) / prim.map_("sin", angle)
-    return prim.select(x > 0, positive, prim.select(prim.equal(angle, 0), math.nan, negative))
+    return prim.select(x >= 0, positive, prim.select(prim.equal(angle, 0), math.nan, negative))
 
 
 def trigamma(x: Value) -> Value:

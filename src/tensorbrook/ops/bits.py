@@ -16,6 +16,7 @@ from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops.batching import batch_along
 from tensorbrook.ops.families import elementwise
+from tensorbrook.ops.filling import zeros_like
 from tensorbrook.ops.joining import along
 from tensorbrook.prim import Value
 
@@ -93,7 +94,9 @@ def next_after(x1: Array, x2: Array) -> Array:
     return np.asarray(np.nextafter(x1, x2))
 
 
-next_after.no_gradient("x2")
+@next_after.gradient_for("x2")
+def direction_gradient(dy: Tensor) -> Tensor:
+    return zeros_like(dy)
 
 
 @next_after.gradient_for("x1")

@@ -65,7 +65,7 @@ def igammac_gradient_x(dy: Tensor, a: Tensor, x: Tensor) -> Tensor:
 @elementwise("Betainc", dtypes.FLOATS)
 def betainc(a: Array, b: Array, x: Array) -> Array:
     """The regularised incomplete beta function."""
-    return np.where((a > 0) & (b > 0), scipy_special("betainc", a, b, x), np.nan)
+    return scipy_special("betainc", a, b, x)
 
 
 betainc.no_gradient("a", "b")

@@ -23,7 +23,7 @@ _BASIC = frozenset({int, slice, NoneType, EllipsisType})  # on which NumPy and T
 
 
 def getitem(tensor: Tensor, key: Any) -> Tensor:
-    """`tensor[key]`, for integers, slices, `...`, `tf.newaxis` and scalar tensors; and as in NumPy for arrays and masks.
+    """`tensor[key]`, for integers, slices, `...`, `tf.newaxis` and scalar tensors; and for arrays, as in NumPy.
 
     As in TensorFlow, a list that is the whole subscript is read as a tuple: `x[[0, 1]]` is `x[0, 1]`.
     """

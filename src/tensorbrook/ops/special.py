@@ -93,7 +93,7 @@ def lgamma_gradient(dy: Tensor, x: Tensor) -> Tensor:
 @elementwise("Digamma", dtypes.FLOATS)
 def digamma(x: Array) -> Array:
     """The derivative of `lgamma`."""
-    return np.where(x == 0, np.nan, scipy_special("digamma", x))  # a pole like the others, whatever the sign of 0
+    return np.where(x == 0, -np.inf, scipy_special("digamma", x))  # whatever the sign of the zero
 
 
 digamma.lowering(approximations.digamma)

@@ -26,6 +26,7 @@ from tensorbrook.ops import indexing, resources
 from tensorbrook.ops.gathering import gather_nd
 from tensorbrook.ops.resources import read_variable
 from tensorbrook.ops.slicing import Masks
+from tensorbrook.variables.creators import MadeByCreators
 
 _NO_ATTRS: MappingProxyType[str, Any] = MappingProxyType({})
 _serials = itertools.count()
@@ -83,7 +84,7 @@ def _accumulate(update: Op, function: np.ufunc) -> Callable[..., Any]:
     return method
 
 
-class Variable(Operators):
+class Variable(Operators, metaclass=MadeByCreators):
     """A tensor whose value can be replaced. It converts to a snapshot of that value wherever a tensor is needed.
 
     `initial_value` may be a function that gives the value. The dtype is fixed, and so is as much of the shape as

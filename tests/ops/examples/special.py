@@ -92,6 +92,7 @@ EXAMPLES = [
         expect=lambda x: [np.sort(x, 0)[:2], np.argsort(x, 0)[:2].astype(np.int32)],
         order=1,
     ),
+    Example("timestamp", lambda: tf.timestamp() > 1e9, expect=True),
     Example(
         "monotonic",
         lambda x: [tf.math.is_non_decreasing(x), tf.math.is_strictly_increasing(x), tf.math.is_non_decreasing(-x)],
