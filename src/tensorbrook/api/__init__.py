@@ -216,9 +216,12 @@ from tensorbrook.variables import VariableAggregation as VariableAggregation
 from tensorbrook.variables import VariableSynchronization as VariableSynchronization
 
 if TYPE_CHECKING:  # These load on first use, here and in any other namespace: see `interop.namespaces`.
+    from tensorbrook.api import audio as audio
     from tensorbrook.api import compat as compat
     from tensorbrook.api import custom_ops as custom_ops
     from tensorbrook.api import graph_util as graph_util
+    from tensorbrook.api import image as image
+    from tensorbrook.api import io as io
     from tensorbrook.api import quantization as quantization
     from tensorbrook.api import ragged as ragged
     from tensorbrook.api import raw_ops as raw_ops
@@ -259,9 +262,13 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.lib.rearranging import space_to_batch_nd as space_to_batch_nd
     from tensorbrook.lib.rearranging import unravel_index as unravel_index
     from tensorbrook.lib.sorting import approx_top_k as approx_top_k
+    from tensorbrook.lib.sparse.arithmetic import edit_distance as edit_distance
     from tensorbrook.lib.sparse.tensor import SparseTensor as SparseTensor
     from tensorbrook.lib.sparse.tensor import SparseTensorSpec as SparseTensorSpec
     from tensorbrook.variables.creators import variable_creator_scope as variable_creator_scope
+    from tensorbrook.api import sysconfig as sysconfig
+    from tensorbrook.api import xla as xla
+    from tensorbrook.core.convert import register_tensor_conversion_function as register_tensor_conversion_function
 
 newaxis = None
 print, range, slice, tuple = _print, _range, _slice, _tuple

@@ -1,0 +1,36 @@
+"""`tf.signal`: spectra, frames and windows."""
+
+from tensorbrook.lib.signal.cosine import dct as dct
+from tensorbrook.lib.signal.cosine import idct as idct
+from tensorbrook.lib.signal.fourier import fft as fft
+from tensorbrook.lib.signal.fourier import fft2d as fft2d
+from tensorbrook.lib.signal.fourier import fft3d as fft3d
+from tensorbrook.lib.signal.fourier import fftnd as fftnd
+from tensorbrook.lib.signal.fourier import fftshift as fftshift
+from tensorbrook.lib.signal.fourier import ifft as ifft
+from tensorbrook.lib.signal.fourier import ifft2d as ifft2d
+from tensorbrook.lib.signal.fourier import ifft3d as ifft3d
+from tensorbrook.lib.signal.fourier import ifftnd as ifftnd
+from tensorbrook.lib.signal.fourier import ifftshift as ifftshift
+from tensorbrook.lib.signal.fourier import irfft as irfft
+from tensorbrook.lib.signal.fourier import irfft2d as irfft2d
+from tensorbrook.lib.signal.fourier import irfft3d as irfft3d
+from tensorbrook.lib.signal.fourier import irfftnd as irfftnd
+from tensorbrook.lib.signal.fourier import rfft as rfft
+from tensorbrook.lib.signal.fourier import rfft2d as rfft2d
+from tensorbrook.lib.signal.fourier import rfft3d as rfft3d
+from tensorbrook.lib.signal.fourier import rfftnd as rfftnd
+from tensorbrook.lib.signal.framing import frame as frame
+from tensorbrook.lib.signal.framing import overlap_and_add as overlap_and_add
+from tensorbrook.lib.signal.mel import linear_to_mel_weight_matrix as linear_to_mel_weight_matrix
+from tensorbrook.lib.signal.mel import mfccs_from_log_mel_spectrograms as mfccs_from_log_mel_spectrograms
+from tensorbrook.lib.signal.spectrograms import inverse_mdct as inverse_mdct
+from tensorbrook.lib.signal.spectrograms import inverse_stft as inverse_stft
+from tensorbrook.lib.signal.spectrograms import inverse_stft_window_fn as inverse_stft_window_fn
+from tensorbrook.lib.signal.spectrograms import mdct as mdct
+from tensorbrook.lib.signal.spectrograms import stft as stft
+from tensorbrook.lib.signal.windows import hamming_window as hamming_window
+from tensorbrook.lib.signal.windows import hann_window as hann_window
+from tensorbrook.lib.signal.windows import kaiser_bessel_derived_window as kaiser_bessel_derived_window
+from tensorbrook.lib.signal.windows import kaiser_window as kaiser_window
+from tensorbrook.lib.signal.windows import vorbis_window as vorbis_window

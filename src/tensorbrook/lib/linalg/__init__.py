@@ -1,0 +1,1 @@
+"""The functions and operators of `tf.linalg`, beyond plain products."""
