@@ -7,7 +7,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tensorbrook.control import build
-from tensorbrook.control.structures import as_tensor, leaf_names, leaves, located, outline, rebuilt, same_structure
+from tensorbrook.control.structures import (
+    as_tensor,
+    covering,
+    leaf_names,
+    leaves,
+    located,
+    outline,
+    rebuilt,
+    same_structure,
+)
 from tensorbrook.core import dtypes, nest, shapes
 from tensorbrook.core.context import executing_eagerly
 from tensorbrook.core.convert import convert, is_tensor_like
@@ -67,7 +76,7 @@ def choose(
                     problem = f"`{path}` is {first.dtype.name} in {labels[0]}, but {this.dtype.name} in {label}."
                     raise TypeError(located(f"{problem} Give it one dtype, with tf.cast."))
     closures = [build.close(builder, results) for builder, results in zip(builders, outputs, strict=True)]
-    return rebuilt(returned[0], build.branch(selector, closures, name))
+    return rebuilt(covering(*returned), build.branch(selector, closures, name))
 
 
 def _unwrapped(result: Any) -> Any:

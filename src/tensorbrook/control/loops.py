@@ -7,7 +7,16 @@ from typing import Any
 
 from tensorbrook.control import build
 from tensorbrook.control.branches import as_predicate
-from tensorbrook.control.structures import as_tensor, leaf_names, leaves, located, outline, rebuilt, same_structure
+from tensorbrook.control.structures import (
+    as_tensor,
+    check_rebuilds,
+    leaf_names,
+    leaves,
+    located,
+    outline,
+    rebuilt,
+    same_structure,
+)
 from tensorbrook.control.tensor_array import TensorArray
 from tensorbrook.core import dtypes, nest, shapes
 from tensorbrook.core.composite import CompositeTensor
@@ -97,7 +106,7 @@ def iterate(
     paths = leaf_names(loop_vars, "loop_vars", names)
     present = [(path, x) for path, x in zip(paths, leaves(loop_vars), strict=True) if x is not None]
     initial = [as_tensor(x, path) for path, x in present]
-    template, count = rebuilt(loop_vars, initial), len(initial)
+    template, count = in_loop(rebuilt(loop_vars, initial), shape_invariants), len(initial)
     types = invariant_types(template, shape_invariants)
     for (path, _), x, type in zip(present, initial, types, strict=True):
         if shapes.join(x.dims, type.dims) != type.dims:
@@ -118,6 +127,7 @@ def iterate(
         returned = returned if names is not None and len(returned) == len(names) else _as_state(returned, template)
         for part in zip(template, returned, names, strict=True) if names else [(template, returned, "loop_vars")]:
             _check_structure(*part)
+        check_rebuilds(template, returned, "loop_vars")
         results: list[Tensor] = []
         for path, before, after in zip(paths, leaves(template), leaves(returned), strict=True):
             if (before is None) != (after is None):
@@ -146,6 +156,23 @@ def check_type(path: str, before: TensorType, after: TensorType) -> None:
         raise ValueError(located(f"{problem} {fix}"))
 
 
+def _as_spec(value: CompositeTensor, invariant: Any) -> Any:
+    is_shape = isinstance(invariant, TensorShape) and not isinstance(value, TensorArray)
+    return value._type_spec._with_shape(invariant) if is_shape else invariant
+
+
+def in_loop(value: Any, invariant: Any) -> Any:
+    """A nest whose composite tensors claim no more than holds for the whole of a loop."""
+    if isinstance(value, CompositeTensor):
+        return value._in_loop(_as_spec(value, invariant))
+    if not nest.is_nested(value):
+        return value
+    items = [item for _, item in nest.children(value)]
+    given = [item for _, item in nest.children(invariant)] if nest.is_nested(invariant) else [invariant]
+    given = given if len(given) == len(items) else [None] * len(items)  # `invariant_types` reports a real mismatch
+    return nest.with_children(value, [in_loop(*pair) for pair in zip(items, given, strict=True)])
+
+
 def invariant_types(value: Any, invariant: Any) -> list[TensorType]:
     """The type of each tensor in a nest, for the whole of a loop."""
     if value is None:
@@ -159,6 +186,7 @@ def invariant_types(value: Any, invariant: Any) -> list[TensorType]:
             raise TypeError(f"A shape invariant must be a TensorShape or a TypeSpec, got {invariant!r}")
         return [TensorType(value.dtype, (invariant.shape if isinstance(invariant, TensorSpec) else invariant).as_dims)]
     if isinstance(value, CompositeTensor):
+        invariant = _as_spec(value, invariant)
         if invariant is not None and not isinstance(invariant, TypeSpec):
             raise TypeError(f"The shape invariant of a {type(value).__name__} must be a TypeSpec, got {invariant!r}")
         return invariant_types(leaves(value), leaves(value._type_spec if invariant is None else invariant))

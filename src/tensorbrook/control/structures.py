@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tensorbrook.control.tensor_array import TensorArray
 from tensorbrook.core import nest
 from tensorbrook.core.composite import CompositeTensor
 from tensorbrook.core.convert import convert
@@ -78,3 +79,28 @@ def same_structure(a: Any, b: Any) -> bool:
         for x, y in zip(nest.flatten(a), nest.flatten(b), strict=True)
         if isinstance(x, CompositeTensor) or isinstance(y, CompositeTensor)
     )
+
+
+def covering(structure: Any, *others: Any) -> Any:
+    """What to rebuild the results of branches as. Their composite tensors' specs may differ, as in their shapes."""
+
+    def common(first: Any, *rest: Any) -> Any:
+        if not isinstance(first, CompositeTensor) or isinstance(first, TensorArray):
+            return first
+        spec, specs = first._type_spec, [x._type_spec for x in rest]
+        if all(spec == other for other in specs):
+            return first
+        shared = spec.most_specific_common_supertype(specs)
+        if shared is None:
+            raise TypeError(located(f"Every branch must give the same type of value, got {[spec, *specs]}"))
+        return shared
+
+    return nest.pack_sequence_as(structure, list(map(common, *map(nest.flatten, (structure, *others)))))
+
+
+def check_rebuilds(before: Any, after: Any, name: str) -> None:
+    """Refuse a step that changes what is static about a composite tensor, where its components do not show that."""
+    for old, new in zip(nest.flatten(before), nest.flatten(after), strict=True):
+        if isinstance(old, CompositeTensor) and not old._type_spec._rebuilds(new._type_spec):
+            problem = f"`{name}` is {old._type_spec} before the loop, but {new._type_spec} after a step."
+            raise ValueError(located(f"{problem} Give a spec that suits both in `shape_invariants`."))

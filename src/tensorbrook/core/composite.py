@@ -7,7 +7,7 @@ with `_from_components(components)`. The names are TensorFlow's, because users' 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 
 class CompositeTensor(ABC):
@@ -19,6 +19,10 @@ class CompositeTensor(ABC):
     @abstractmethod
     def _type_spec(self) -> Any:
         """The `TypeSpec` that describes this value."""
+
+    def _in_loop(self, invariant: Any) -> Self:
+        """This value with only the static facts that hold at every step, given its shape invariant or None."""
+        return self
 
 
 class ComponentSpec(ABC):
@@ -46,3 +50,41 @@ class ComponentSpec(ABC):
     @abstractmethod
     def _from_components(self, components: Any) -> Any:
         """Rebuild a value from its components."""
+
+    def _rebuilds(self, other: Any) -> bool:
+        """Whether `_from_components` is right for a value of the spec `other`, once its components are seen to fit."""
+        return True
+
+
+class RowSpec(ComponentSpec):
+    """The spec of a value that can be one row of another, and so go in and out of `tf.map_fn`.
+
+    A row is taken apart into pieces: tensors that are joined along their first axis, rather than stacked.
+    """
+
+    __slots__ = ()
+
+    @abstractmethod
+    def _unbatch(self) -> RowSpec:
+        """The spec of a row of this spec's values."""
+
+    @property
+    @abstractmethod
+    def _piece_specs(self) -> list[Any]:
+        """The `TensorSpec` of each piece. The first piece has length 1."""
+
+    @abstractmethod
+    def _to_pieces(self, row: Any) -> list[Any]:
+        """Take one row apart."""
+
+    @abstractmethod
+    def _from_pieces(self, pieces: list[Any]) -> Any:
+        """Put one row together."""
+
+    @abstractmethod
+    def _cut_rows(self, rows: Any) -> list[tuple[Any, Any]]:
+        """The joined pieces of all the rows, each with the length that every row has of it."""
+
+    @abstractmethod
+    def _join_rows(self, pieces: list[Any]) -> Any:
+        """The value that has all the rows, from their joined pieces."""

@@ -81,6 +81,13 @@ class TypeSpec(ComponentSpec):
         pairs = self._paired_with(other)
         return pairs is not None and all(related(a, b) if _is_partial(a) else _key(a) == _key(b) for a, b in pairs)
 
+    def _with_shape(self, shape: TensorShape) -> Self:
+        """This spec with another shape, if it starts with one, as those of ragged and sparse tensors do."""
+        first, *rest = self._serialize()
+        if not isinstance(first, TensorShape):
+            raise TypeError(f"A shape cannot stand for {self}. Give a TypeSpec.")
+        return self._deserialize((shape, *rest))
+
     def _without_tensor_names(self) -> Self:
         def unnamed(part: Any) -> Any:
             return part._without_tensor_names() if isinstance(part, TypeSpec) else part

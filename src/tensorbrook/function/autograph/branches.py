@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from tensorbrook.control import build
 from tensorbrook.control.branches import as_predicate
-from tensorbrook.control.structures import leaf_names, leaves, located, outline, same_structure
+from tensorbrook.control.structures import covering, leaf_names, leaves, located, outline, same_structure
 from tensorbrook.core import nest
 from tensorbrook.core.convert import convert, is_tensor_like
 from tensorbrook.core.tensor import Tensor
@@ -129,10 +129,10 @@ class _Staged:
             return a, None
         read = [self._is_read(place, branch) for branch in self._branches]
         if all(read):
-            return a, self._both(place.label, a, b)
+            return self._both(place.label, a, b)
         if place.label in self._site.captured:
             try:
-                return a, self._both(place.label, a, b)
+                return self._both(place.label, a, b)
             except (TypeError, ValueError):  # the function that captured it may never be called
                 if not any(read):
                     return UNDEFINED, None
@@ -142,7 +142,7 @@ class _Staged:
         flat = [self._one_sided(leaf, at) for leaf in leaves(values[at])]
         return values[at], flat if any(isinstance(leaf, _Output) for leaf in flat) else None
 
-    def _both(self, label: str, a: Any, b: Any) -> list[Any]:
+    def _both(self, label: str, a: Any, b: Any) -> tuple[Any, list[Any]]:
         if a is UNDEFINED or b is UNDEFINED:
             where = "is true" if b is UNDEFINED else "is false"
             problem = f"`{label}` is defined only when the condition {where}, which is not known while tracing."
@@ -150,7 +150,8 @@ class _Staged:
         if not same_structure(a, b) or [x is None for x in leaves(a)] != [x is None for x in leaves(b)]:
             kind = ValueError if a is None or b is None or same_structure(a, b) else TypeError
             raise kind(_disagreement(label, outline(a), outline(b), "Give it the same structure of tensors in both."))
-        return list(map(self._leaf, leaf_names(a, label), leaves(a), leaves(b)))
+        flat = list(map(self._leaf, leaf_names(a, label), leaves(a), leaves(b)))
+        return covering(a, b), flat
 
     def _leaf(self, path: str, a: Any, b: Any) -> Any:
         if a is b:

@@ -7,8 +7,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from tensorbrook.control import build
-from tensorbrook.control.loops import check_type, invariant_types
-from tensorbrook.control.structures import as_tensor, leaf_names, leaves, located, outline, rebuilt, same_structure
+from tensorbrook.control.loops import check_type, in_loop, invariant_types
+from tensorbrook.control.structures import (
+    as_tensor,
+    check_rebuilds,
+    leaf_names,
+    leaves,
+    located,
+    outline,
+    rebuilt,
+    same_structure,
+)
 from tensorbrook.core import nest
 from tensorbrook.core.composite import CompositeTensor
 from tensorbrook.core.convert import convert
@@ -101,8 +110,10 @@ class StagedLoop:
         given = self._before[place]
         value = nest.map_structure(lambda x: convert(x) if is_data(x) else x, given)
         if (invariant := self._options.invariant_of(given)) is not None:
+            value = in_loop(value, invariant)
             types = invariant_types(value, invariant)
         else:
+            value = nest.map_structure(lambda a, b: in_loop(a, self._options.invariant_of(b)), value, given)
             pairs = zip(nest.flatten(value), nest.flatten(given), strict=True)
             parts = [(a, b) for a, b in pairs if isinstance(a, Tensor | CompositeTensor)]
             types = [type for a, b in parts for type in invariant_types(a, self._options.invariant_of(b))]
@@ -216,6 +227,7 @@ class StagedLoop:
             found = "undefined" if after is UNDEFINED else outline(after)
             problem = f"`{place.label}` is {outline(before)} before the loop, but {found} after a step."
             raise TypeError(located(f"{problem} Keep its structure; to gather items, use a tf.TensorArray."))
+        check_rebuilds(before, after, place.label)
         for path, slot, leaf in zip(leaf_names(before, place.label), flat, leaves(after), strict=True):
             if isinstance(slot, _Slot) and leaf is not None:
                 with self._body.tracing():

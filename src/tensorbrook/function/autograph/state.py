@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorbrook.core import dtypes
+from tensorbrook.core.composite import CompositeTensor
 from tensorbrook.core.context import local
 from tensorbrook.core.convert import convert, is_tensor_like
 from tensorbrook.core.shapes import TensorType
@@ -124,6 +125,8 @@ def is_staged(value: Any) -> bool:
 
 def is_data(leaf: Any) -> bool:
     """Whether a graph can carry `leaf`, as a tensor."""
+    if isinstance(leaf, CompositeTensor):
+        return False
     return is_tensor_like(leaf) or isinstance(leaf, int | float | complex | str | bytes | np.ndarray | np.generic)
 
 

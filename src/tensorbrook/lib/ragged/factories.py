@@ -48,7 +48,7 @@ def constant(
         raise TypeError("`pylist` is a RaggedTensor already")
     levels, scalars = _levels(pylist)
     if ragged_rank is None:
-        ragged_rank = max(len(levels) - 1 - len(inner_shape or ()), 0 if scalars else 1)
+        ragged_rank = max(len(levels) - 1 - len(inner_shape or ()), 0)
     if ragged_rank < 0 or (scalars and ragged_rank >= max(len(levels), 1)):
         raise ValueError(f"A ragged_rank of {ragged_rank} does not suit lists that are nested {len(levels)} deep")
     if not levels:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -128,7 +129,10 @@ class RowPartition(CompositeTensor):
         if validate:
             require(rows >= 0, "nrows must not be negative")
         if validate and nvals is not None:
-            require(rows * width == as_count(nvals, given.dtype), "uniform_row_length times nrows must equal nvals")
+            fits = rows * width == as_count(nvals, given.dtype)
+            if fits is False:
+                raise ValueError(f"{nvals} values cannot be cut into {rows} rows of length {width}")
+            require(fits, "uniform_row_length times nrows must equal nvals")
         return cls.uniform(width, rows, given.dtype)
 
     @classmethod
@@ -287,3 +291,19 @@ class RowPartitionSpec(TypeSpec):
 
     def _from_components(self, components: Any) -> RowPartition:
         return RowPartition(components, self.uniform_row_length, self.nvals)
+
+    def _rebuilds(self, other: Any) -> bool:
+        return bool(other.is_subtype_of(self))
+
+
+def spread(labels: Tensor, partitions: Iterable[RowPartition]) -> Tensor:
+    """A label for each outermost row, as that of each value under it."""
+    for partition in partitions:
+        labels = gathering.gather(labels, partition.value_rowids(), 0)
+    return labels
+
+
+def coordinates(partitions: Sequence[RowPartition]) -> list[Tensor]:
+    """For each axis up to the last ragged one, the position of every flat value along it."""
+    inner = (spread(partition.offsets_in_rows(), partitions[at + 1 :]) for at, partition in enumerate(partitions))
+    return [spread(partitions[0].value_rowids(), partitions[1:]), *inner]

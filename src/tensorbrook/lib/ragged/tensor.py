@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from tensorbrook.core import dtypes
-from tensorbrook.core.composite import CompositeTensor
+from tensorbrook.core.composite import CompositeTensor, RowSpec
 from tensorbrook.core.convert import convert
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.overloads import NotDenseError
@@ -17,9 +17,10 @@ from tensorbrook.core.spec import TensorSpec, TypeSpec
 from tensorbrook.core.tensor import EagerTensor, NDArray, Tensor
 from tensorbrook.core.tensor_shape import TensorShape
 from tensorbrook.lib.ragged import padded
-from tensorbrook.lib.ragged.counts import Count, as_count, length, lengths, require, typed
-from tensorbrook.lib.ragged.partition import RowPartition
-from tensorbrook.ops import gathering, shaping
+from tensorbrook.lib.ragged.counts import Count, as_count, count_up, length, lengths, require, typed
+from tensorbrook.lib.ragged.partition import RowPartition, coordinates
+from tensorbrook.lib.sparse.tensor import SparseTensor, as_sparse, shaped
+from tensorbrook.ops import gathering, joining, shaping
 
 
 class RaggedTensor(CompositeTensor):
@@ -289,6 +290,23 @@ class RaggedTensor(CompositeTensor):
         """A dense tensor, with short rows filled by `default_value`. Axes given in `shape` are padded or cut to it."""
         return padded.pad(self.flat_values, self._nested_row_partitions, default_value, shape, name)
 
+    @classmethod
+    def from_sparse(cls, st_input: Any, name: str | None = None, row_splits_dtype: Any = dtypes.int64) -> RaggedTensor:
+        """The rows of a sparse matrix, in each of which the values must fill the first columns, in order."""
+        sparse = as_sparse(st_input)
+        if sparse.shape.rank not in (2, None):
+            raise ValueError(f"`st_input` must have rank 2, got shape {sparse.shape}")
+        rows = sparse.dense_shape[0] if sparse.shape[0] is None else sparse.shape[0]
+        partition = RowPartition.from_value_rowids(sparse.indices[:, 0], rows)
+        require(partition.offsets_in_rows() == sparse.indices[:, 1], "the SparseTensor is not right-ragged")
+        return cls(sparse.values, partition.with_dtype(row_splits_dtype), internal=True)
+
+    def to_sparse(self, name: str | None = None) -> SparseTensor:
+        """The same elements as a sparse tensor of the bounding shape."""
+        deep = deepened(self, self.ragged_rank + len(lengths(self.flat_values, dtypes.int64)) - 1)
+        indices = typed(joining.pack(coordinates(partitions_of(deep)), axis=1), dtypes.int64)
+        return shaped(indices, deep.flat_values, self.bounding_shape(out_type=dtypes.int64), self.shape.as_dims)
+
     def numpy(self) -> NDArray:
         """A NumPy array, of dtype object wherever rows differ in length."""
         self._require_value("numpy")
@@ -319,6 +337,13 @@ class RaggedTensor(CompositeTensor):
     @property
     def _type_spec(self) -> RaggedTensorSpec:
         return RaggedTensorSpec.from_value(self)
+
+    def _in_loop(self, invariant: Any) -> Any:
+        if not isinstance(invariant, RaggedTensorSpec):
+            return self
+        if not self._type_spec.is_subtype_of(invariant):
+            raise ValueError(f"A loop variable is {self._type_spec}, which does not fit its invariant {invariant}")
+        return invariant._from_components(invariant._to_components(self))
 
     def __tf_tensor__(self, dtype: DType | None = None, name: str | None = None) -> NoReturn:
         raise NotDenseError(self, "Pad it with to_tensor(), or work on its values with tf.ragged.map_flat_values.")
@@ -353,7 +378,7 @@ def _innermost_first(nested: Any, what: str) -> list[Any]:
     return list(nested)[::-1]
 
 
-class RaggedTensorSpec(TypeSpec):
+class RaggedTensorSpec(TypeSpec, RowSpec):
     """The type of a `RaggedTensor`. With a `ragged_rank` of 0 it describes a dense row of one."""
 
     def __init__(
@@ -438,6 +463,34 @@ class RaggedTensorSpec(TypeSpec):
         flat_values, *splits = (x if isinstance(x, Tensor) else convert(x) for x in components)
         return assemble(flat_values, [RowPartition(x, self._shape[axis]) for axis, x in enumerate(splits, 1)])
 
+    def _rebuilds(self, other: RaggedTensorSpec) -> bool:
+        return all(self._shape[axis] in (None, other.shape[axis]) for axis in range(1, self._ragged_rank + 1))
+
+    # A row's pieces are the lengths along each axis up to its last ragged one, and then its flat values.
+
+    @property
+    def _piece_specs(self) -> list[TensorSpec]:
+        values = TensorSpec(TensorShape([None]).concatenate(self._shape[self._ragged_rank + 1 :]), self._dtype)
+        return [*[TensorSpec([None], self._row_splits_dtype)] * (self._ragged_rank + 1), values]
+
+    def _to_pieces(self, row: Any) -> list[Tensor]:
+        rows = typed([row_count(row, self._row_splits_dtype)], self._row_splits_dtype)
+        return [rows, *(partition.row_lengths() for partition in partitions_of(row)), flat_values_of(row)]
+
+    def _from_pieces(self, pieces: list[Tensor]) -> Any:
+        splits = [RowPartition.of_lengths(piece).row_splits() for piece in pieces[1:-1]]
+        return self._from_components([pieces[-1], *splits])
+
+    def _cut_rows(self, rows: RaggedTensor) -> list[tuple[Tensor, Tensor]]:
+        pieces = [*rows.nested_row_lengths(), rows.flat_values]
+        ends = [count_up(rows._row_partition.row_count + 1, self._row_splits_dtype)]
+        for splits in rows.nested_row_splits:
+            ends.append(gathering.gather(splits, ends[-1], 0))
+        return [(piece, typed(at[1:] - at[:-1], dtypes.int64)) for piece, at in zip(pieces, ends, strict=True)]
+
+    def _join_rows(self, pieces: list[Tensor]) -> Any:
+        return assemble(pieces[-1], list(map(RowPartition.of_lengths, pieces[:-1])))
+
     def _batch(self, batch_size: int | None) -> RaggedTensorSpec:
         shape = TensorShape([batch_size]).concatenate(self._shape)
         return RaggedTensorSpec(shape, self._dtype, self._ragged_rank + 1, self._row_splits_dtype)
@@ -472,12 +525,12 @@ def as_tensor_or_ragged(value: Any, hint: DType | None = None) -> Any:
     return value if isinstance(value, RaggedTensor) else convert(value, hint=hint)
 
 
-def splits_dtype(*values: Any) -> DType:
-    """The dtype that the partitions of the ragged ones among `values` share, and otherwise int64."""
+def splits_dtype(*values: Any, default: DType = dtypes.int64) -> DType:
+    """The dtype that the partitions of the ragged ones among `values` share, if there are any."""
     found = {x.row_splits.dtype for x in values if isinstance(x, RaggedTensor)}
     if len(found) > 1:
         raise ValueError("The ragged tensors' row_splits differ in dtype. Convert them with with_row_splits_dtype.")
-    return found.pop() if found else dtypes.int64
+    return found.pop() if found else default
 
 
 def row_count(x: Any, dtype: DType) -> Count:
