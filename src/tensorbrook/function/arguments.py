@@ -172,6 +172,15 @@ def covers(general: tuple[TensorType, ...], specific: tuple[TensorType, ...]) ->
     )
 
 
+def serves(traced: Any, given: Any) -> bool:
+    """Whether two arguments have one structure, but for composite tensors whose specs were looser when traced."""
+    if isinstance(traced, TypeSpec) and isinstance(given, TypeSpec):
+        return traced.is_compatible_with(given)
+    if type(traced) is tuple and type(given) is tuple:
+        return len(traced) == len(given) and all(map(serves, traced, given))
+    return bool(traced == given)
+
+
 def conformed(name: str, value: Any, specs: Any) -> Any:
     """`value`, with a tensor of the right dtype and shape wherever `specs` has a `TensorSpec`."""
     if isinstance(specs, TensorSpec) and specs.dtype is not dtypes.resource:

@@ -18,7 +18,7 @@ from tensorbrook.core.operators import Reference
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.spec import TensorSpec, TypeSpec, spec_of
 from tensorbrook.core.tensor import EagerTensor, Tensor
-from tensorbrook.function.arguments import Arguments, WeakArgument, conformed, covers, is_weak
+from tensorbrook.function.arguments import Arguments, WeakArgument, conformed, covers, is_weak, serves
 from tensorbrook.function.shortcuts import Shortcuts
 from tensorbrook.function.signatures import function_type
 from tensorbrook.ops.shaping import identity
@@ -203,7 +203,7 @@ class ConcreteFunction:
         given = self.specs | given
         arguments = Arguments({name: conformed(name, given[name], specs) for name, specs in self.specs.items()})
         for name, expected, found in zip(self.specs, self.structures, arguments.structures, strict=True):
-            if expected != found:
+            if not serves(expected, found):
                 raise TypeError(f"{self.name} was traced with {name}={self.specs[name]!r}, got {given[name]!r}")
         if clashes := [at for at in self.clashes(arguments) if at in self._pinned]:
             name = arguments.paths[clashes[0]][0]

@@ -21,7 +21,7 @@ from tensorbrook.saving.composed import COMPOSED
 _PLACEMENT = frozenset({"use_cudnn_on_gpu", "colocate_gradients_with_ops"})  # No result depends on them.
 
 
-def _respelled(function: Callable[..., Any], order: str, **renamed: str) -> Callable[..., Any]:
+def respelled(function: Callable[..., Any], order: str, **renamed: str) -> Callable[..., Any]:
     """`function` with its positional parameters in another order, and second names for some."""
     positional = order.split()
 
@@ -44,7 +44,7 @@ def _respelled(function: Callable[..., Any], order: str, **renamed: str) -> Call
 
 def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
     order = "input_tensor axis keepdims name reduction_indices keep_dims"
-    return _respelled(function, order, reduction_indices="axis", keep_dims="keepdims")
+    return respelled(function, order, reduction_indices="axis", keep_dims="keepdims")
 
 
 reduce_all = _reduction(reductions.reduce_all)
@@ -55,34 +55,34 @@ reduce_mean = _reduction(reductions.reduce_mean)
 reduce_min = _reduction(reductions.reduce_min)
 reduce_prod = _reduction(reductions.reduce_prod)
 reduce_sum = _reduction(reductions.reduce_sum)
-argmax = _respelled(ordering.argmax, "input axis name dimension output_type", dimension="axis")
-argmin = _respelled(ordering.argmin, "input axis name dimension output_type", dimension="axis")
-boolean_mask = _respelled(indexing.boolean_mask, "tensor mask name axis")
-expand_dims = _respelled(arrays.expand_dims, "input axis name dim", dim="axis")
-gather = _respelled(indexing.gather, "params indices validate_indices name axis batch_dims")
-norm = _respelled(norms.norm, "tensor ord axis keepdims name keep_dims", keep_dims="keepdims")
-pad = _respelled(arrays.pad, "tensor paddings mode name constant_values")
-shape = _respelled(arrays.shape, "input name out_type")
-size = _respelled(arrays.size, "input name out_type")
-squeeze = _respelled(arrays.squeeze, "input axis name squeeze_dims", squeeze_dims="axis")
-transpose = _respelled(arrays.transpose, "a perm name conjugate")
-gradients = _respelled(
+argmax = respelled(ordering.argmax, "input axis name dimension output_type", dimension="axis")
+argmin = respelled(ordering.argmin, "input axis name dimension output_type", dimension="axis")
+boolean_mask = respelled(indexing.boolean_mask, "tensor mask name axis")
+expand_dims = respelled(arrays.expand_dims, "input axis name dim", dim="axis")
+gather = respelled(indexing.gather, "params indices validate_indices name axis batch_dims")
+norm = respelled(norms.norm, "tensor ord axis keepdims name keep_dims", keep_dims="keepdims")
+pad = respelled(arrays.pad, "tensor paddings mode name constant_values")
+shape = respelled(arrays.shape, "input name out_type")
+size = respelled(arrays.size, "input name out_type")
+squeeze = respelled(arrays.squeeze, "input axis name squeeze_dims", squeeze_dims="axis")
+transpose = respelled(arrays.transpose, "a perm name conjugate")
+gradients = respelled(
     graph_gradients.gradients,
     "ys xs grad_ys name colocate_gradients_with_ops gate_gradients aggregation_method stop_gradients "
     "unconnected_gradients",
 )
-avg_pool = _respelled(spatial.avg_pool2d, "value ksize strides padding data_format name", value="input")
-max_pool = _respelled(spatial.max_pool2d, "value ksize strides padding data_format name", value="input")
-conv2d = _respelled(
+avg_pool = respelled(spatial.avg_pool2d, "value ksize strides padding data_format name", value="input")
+max_pool = respelled(spatial.max_pool2d, "value ksize strides padding data_format name", value="input")
+conv2d = respelled(
     spatial.conv2d, "input filter strides padding use_cudnn_on_gpu data_format dilations name", filter="filters"
 )
-embedding_lookup = _respelled(layers.embedding_lookup, "params ids")
-in_top_k = _respelled(losses.in_top_k, "predictions targets k name")
-l2_normalize = _respelled(norms.l2_normalize, "x axis epsilon name dim", dim="axis")
-log_softmax = _respelled(activations.log_softmax, "logits axis name dim", dim="axis")
-moments = _respelled(layers.moments, "x axes shift name keep_dims", keep_dims="keepdims")
-softmax = _respelled(activations.softmax, "logits axis name dim", dim="axis")
-softmax_cross_entropy_with_logits_v2 = _respelled(
+embedding_lookup = respelled(layers.embedding_lookup, "params ids")
+in_top_k = respelled(losses.in_top_k, "predictions targets k name")
+l2_normalize = respelled(norms.l2_normalize, "x axis epsilon name dim", dim="axis")
+log_softmax = respelled(activations.log_softmax, "logits axis name dim", dim="axis")
+moments = respelled(layers.moments, "x axes shift name keep_dims", keep_dims="keepdims")
+softmax = respelled(activations.softmax, "logits axis name dim", dim="axis")
+softmax_cross_entropy_with_logits_v2 = respelled(
     losses.softmax_cross_entropy_with_logits, "labels logits axis name dim", dim="axis"
 )
 

@@ -23,6 +23,7 @@ from tensorbrook.core.tensor import EagerTensor, NDArray, Tensor, wrap
 from tensorbrook.graphs.defaults import get_default_graph
 from tensorbrook.graphs.graph import Graph, default_sessions
 from tensorbrook.graphs.operation import Operation
+from tensorbrook.lib.sparse.tensor import SparseTensor, SparseTensorValue
 from tensorbrook.ops.random import Stream
 from tensorbrook.ops.sessions import NamedVariables, var_handle
 from tensorbrook.trace.executor import Executor
@@ -36,6 +37,13 @@ class IndexedSlicesValue(NamedTuple):
     values: Any
     indices: Any
     dense_shape: Any
+
+
+def _fetched(fetch: Any, parts: list[Any]) -> Any:
+    if isinstance(fetch, SparseTensor):
+        values, indices, dense_shape = parts
+        return SparseTensorValue(indices, values, dense_shape)
+    return IndexedSlicesValue(*parts) if isinstance(fetch, IndexedSlices) else parts[0]
 
 
 class _Plan:
@@ -103,10 +111,10 @@ class Session:
             arrays = plan(feeds.values())
         values = dict(zip((x for x in wanted if isinstance(x, Tensor)), arrays, strict=True))
         found = [[wrap(values[x]).numpy() if x in values else None for x in parts] for parts in leaves]
-        return nest.pack_sequence_as(fetches, [x[0] if len(x) == 1 else IndexedSlicesValue(*x) for x in found])
+        return nest.pack_sequence_as(fetches, list(map(_fetched, nest.flatten(fetches), found)))
 
     def _parts(self, fetch: Any) -> list[Any]:
-        if isinstance(fetch, IndexedSlices):
+        if isinstance(fetch, IndexedSlices | SparseTensor):
             parts = fetch.values, fetch.indices, fetch.dense_shape
             return [None if x is None else self._graph.as_graph_element(x) for x in parts]
         try:
@@ -116,6 +124,8 @@ class Session:
 
     def _feeds(self, feed_dict: Mapping[Any, Any]) -> Iterator[tuple[SymbolicTensor, NDArray]]:
         for keys, values in feed_dict.items():
+            if isinstance(keys, SparseTensor):
+                keys = keys.indices, keys.values, keys.dense_shape
             if isinstance(keys, tuple):
                 yield from self._feeds(dict(zip(keys, values, strict=True)))
                 continue

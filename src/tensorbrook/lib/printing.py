@@ -9,6 +9,7 @@ from typing import Any
 
 from tensorbrook.core import dtypes, nest
 from tensorbrook.core.convert import convert, is_tensor_like
+from tensorbrook.core.overloads import overloadable
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops import printing
 from tensorbrook.trace.editable import last_operation
@@ -23,6 +24,7 @@ class _Gap:
         return _MARK * 4
 
 
+@overloadable
 def print_(
     *inputs: Any,
     output_stream: Any = None,

@@ -21,10 +21,12 @@ from tensorbrook.lib import arrays, creation, indexing, spatial
 from tensorbrook.lib.einsum import einsum
 from tensorbrook.lib.math.casts import cast
 from tensorbrook.lib.math.norms import clip_by_value, reduce_euclidean_norm
+from tensorbrook.lib.sparse import embeddings
 from tensorbrook.ops import lists, resources
 from tensorbrook.ops.families import conjugated
 from tensorbrook.ops.sessions import identity_n
 from tensorbrook.saving.composed_arrays import COMPOSED_ARRAYS
+from tensorbrook.saving.composed_images import COMPOSED_IMAGES
 
 
 def _as(name: str) -> Callable[..., Any]:
@@ -129,8 +131,13 @@ def _empty_list(element_shape: Tensor, max_num_elements: Tensor, *, element_dtyp
     return lists.tensor_list_reserve(element_shape, 0, element_dtype=element_dtype)
 
 
+def _sparse_segments(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return lambda *operands, sparse_gradient: function(*operands, sparse_gradient=sparse_gradient)
+
+
 COMPOSED: dict[str, Callable[..., Any]] = {
     **COMPOSED_ARRAYS,
+    **COMPOSED_IMAGES,
     "Add": _as("AddV2"),
     "BatchMatMul": _batch_matmul,
     "BatchMatMulV3": _batch_matmul,
@@ -164,6 +171,12 @@ COMPOSED: dict[str, Callable[..., Any]] = {
     "ShapeN": lambda input, *, out_type: arrays.shape_n(input, out_type),
     "Snapshot": _as("Identity"),
     "SoftplusGrad": lambda gradients, features: gradients * _apply("Sigmoid", features),
+    "SparseSegmentMean": _sparse_segments(embeddings.segment_mean),
+    "SparseSegmentMeanWithNumSegments": _sparse_segments(embeddings.segment_mean),
+    "SparseSegmentSqrtN": _sparse_segments(embeddings.segment_sqrt_n),
+    "SparseSegmentSqrtNWithNumSegments": _sparse_segments(embeddings.segment_sqrt_n),
+    "SparseSegmentSum": _sparse_segments(embeddings.segment_sum),
+    "SparseSegmentSumWithNumSegments": _sparse_segments(embeddings.segment_sum),
     "SqrtGrad": lambda y, dy: dy / conjugated(y) / 2,
     "TensorListPopBack": _pop_back,
     "TensorListPushBack": _push_back,

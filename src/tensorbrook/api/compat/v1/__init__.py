@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 from tensorbrook.api import math as _math
 from tensorbrook.api import random as _random
+from tensorbrook.api import sparse as _sparse
+from tensorbrook.api.compat.v1 import sparse as sparse
 from tensorbrook.api.version import VERSION
 from tensorbrook.graphs import scopes as _scopes
 from tensorbrook.graphs.defaults import add_to_collection as add_to_collection
@@ -46,6 +48,7 @@ from tensorbrook.graphs.legacy import to_int64 as to_int64
 from tensorbrook.graphs.legacy import transpose as transpose
 from tensorbrook.graphs.legacy import truncated_normal_initializer as truncated_normal_initializer
 from tensorbrook.graphs.legacy import where as where
+from tensorbrook.graphs.legacy_sparse import sparse_to_dense as sparse_to_dense
 from tensorbrook.graphs.scopes import AUTO_REUSE as AUTO_REUSE
 from tensorbrook.graphs.scopes import VariableScope as VariableScope
 from tensorbrook.graphs.scopes import assign as assign
@@ -67,18 +70,28 @@ from tensorbrook.graphs.session import get_default_session as get_default_sessio
 from tensorbrook.graphs.variables import GraphKeys as GraphKeys
 from tensorbrook.graphs.wrapping import wrap_function as wrap_function
 from tensorbrook.lib import indexing as _indexing
+from tensorbrook.lib.sparse.conversion import convert_to_tensor_or_sparse_tensor as convert_to_tensor_or_sparse_tensor
+from tensorbrook.lib.sparse.tensor import SparseTensorValue as SparseTensorValue
 
 if TYPE_CHECKING:
-    from tensorbrook.api import *  # type: ignore[assignment]  # noqa: F403
+    from tensorbrook.api import *  # type: ignore[assignment, no-redef]  # noqa: F403
+    from tensorbrook.api.compat.v1 import image as image  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import math as math  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import nn as nn  # type: ignore[no-redef]
+    from tensorbrook.api.compat.v1 import sets as sets  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import train as train
+    from tensorbrook.graphs.legacy_image import decode_raw as decode_raw
+    from tensorbrook.graphs.legacy_image import extract_image_patches as extract_image_patches
     from tensorbrook.graphs.messages import AttrValue as AttrValue
     from tensorbrook.graphs.messages import ConfigProto as ConfigProto
     from tensorbrook.graphs.messages import GPUOptions as GPUOptions
     from tensorbrook.graphs.messages import GraphDef as GraphDef
     from tensorbrook.graphs.messages import NameAttrList as NameAttrList
     from tensorbrook.graphs.messages import NodeDef as NodeDef
+    from tensorbrook.lib.binary import decode_base64 as decode_base64
+    from tensorbrook.lib.binary import encode_base64 as encode_base64
+    from tensorbrook.lib.binary import read_file as read_file
+    from tensorbrook.lib.binary import write_file as write_file
 
 __version__ = VERSION
 Variable = _scopes.VariableV1  # type: ignore[assignment, misc]
@@ -90,3 +103,29 @@ floordiv, mod, squared_difference = _math.floordiv, _math.floormod, _math.square
 random_normal, random_shuffle, random_uniform = _random.normal, _random.shuffle, _random.uniform
 set_random_seed, truncated_normal = _random.set_seed, _random.truncated_normal
 where_v2 = _indexing.where
+sparse_add = sparse.add
+sparse_concat = sparse.concat
+sparse_fill_empty_rows = _sparse.fill_empty_rows
+sparse_mask = _sparse.mask
+sparse_maximum = _sparse.maximum
+sparse_merge = sparse.merge
+sparse_minimum = _sparse.minimum
+sparse_placeholder = sparse.placeholder
+sparse_reduce_max = sparse.reduce_max
+sparse_reduce_max_sparse = sparse.reduce_max_sparse
+sparse_reduce_sum = sparse.reduce_sum
+sparse_reduce_sum_sparse = sparse.reduce_sum_sparse
+sparse_reorder = _sparse.reorder
+sparse_reset_shape = _sparse.reset_shape
+sparse_reshape = _sparse.reshape
+sparse_retain = _sparse.retain
+sparse_segment_mean = sparse.segment_mean
+sparse_segment_sqrt_n = sparse.segment_sqrt_n
+sparse_segment_sum = sparse.segment_sum
+sparse_slice = _sparse.slice
+sparse_softmax = _sparse.softmax
+sparse_split = sparse.split
+sparse_tensor_dense_matmul = sparse.matmul
+sparse_tensor_to_dense = _sparse.to_dense
+sparse_to_indicator = _sparse.to_indicator
+sparse_transpose = _sparse.transpose

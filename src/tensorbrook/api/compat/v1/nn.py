@@ -15,6 +15,8 @@ from tensorbrook.graphs.legacy import softmax as softmax
 from tensorbrook.graphs.legacy import softmax_cross_entropy_with_logits as softmax_cross_entropy_with_logits
 from tensorbrook.graphs.legacy import softmax_cross_entropy_with_logits_v2 as softmax_cross_entropy_with_logits_v2
 from tensorbrook.graphs.legacy import xw_plus_b as xw_plus_b
+from tensorbrook.graphs.legacy_sparse import embedding_lookup_sparse as embedding_lookup_sparse
+from tensorbrook.graphs.legacy_sparse import safe_embedding_lookup_sparse as safe_embedding_lookup_sparse
 
 if TYPE_CHECKING:
     from tensorbrook.api.nn import *  # type: ignore[assignment]  # noqa: F403
