@@ -5,6 +5,7 @@ import pytest
 
 import tensorbrook as tf
 from tensorbrook.backends.cpu import tiles, winograd
+from tensorbrook.backends.cpu.target import Target
 from tensorbrook.ops import convolution
 
 
@@ -90,3 +91,17 @@ def test_few_rows(rows, depth, columns, transpose_b):
     a, b = (rng.integers(-4, 5, shape).astype(np.float32) for shape in ((rows, depth), (depth, columns)))
     product = tf.function(lambda a, b: tf.nn.relu(tf.matmul(a, b, transpose_b=transpose_b)))
     np.testing.assert_array_equal(product(a, b.T.copy() if transpose_b else b), np.maximum(a @ b, 0))
+
+
+@pytest.mark.parametrize(("vector_bytes", "registers"), [(16, 16), (32, 16), (64, 32)])
+def test_every_method_on_other_processors(calls, compiled_for, monkeypatch, vector_bytes, registers):
+    monkeypatch.setattr(Target, "vector_bytes", vector_bytes)
+    monkeypatch.setattr(Target, "registers", registers)
+    images = compiled_for(Target("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon")) if vector_bytes == 16 else None
+    rng = np.random.default_rng(0)
+    x = rng.integers(-3, 4, (2, 11, 13, 38)).astype(np.float32)
+    for outputs in (2, 70):
+        for got, wanted in convolve_both_ways(x, rng.integers(-3, 4, (3, 3, 38, outputs)).astype(np.float32), "SAME"):
+            np.testing.assert_allclose(got, wanted, rtol=0, atol=1e-3)
+    assert {"_convolution", "_filter_gradient", "dot_products"} == set(calls)
+    assert images is None or all(image.startswith(b"\x7fELF") for image in images.values())

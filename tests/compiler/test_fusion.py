@@ -151,3 +151,14 @@ def test_writes_to_a_tensor_array_join_the_kernel_that_computes_them():
     x = normal(50)
     assert sum("over 50 " in kernel and kernel.startswith(" " * 8) for kernel in plan_of(orbit, x)[0]) == 1
     np.testing.assert_allclose(tf.function(orbit)(x), orbit(x), atol=1e-6)
+
+
+@pytest.mark.parametrize("colours", [2, 3, 7])
+def test_a_short_last_axis_shares_its_vectors(colours):
+    def tinted(planes, gains):
+        image = tf.transpose(planes, [1, 0]) * gains
+        return image, tf.reduce_sum(image, 0), tf.reduce_max(image)
+
+    planes, gains = (tf.constant(rng.integers(-5, 5, shape), tf.float32) for shape in ((colours, 5003), colours))
+    for got, wanted in zip(tf.function(tinted)(planes, gains), tinted(planes, gains), strict=True):
+        np.testing.assert_array_equal(got, wanted)

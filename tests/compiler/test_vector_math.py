@@ -7,6 +7,8 @@ import scipy.special
 import tensorbrook as tf
 
 REFERENCES = {name: getattr(np, name) for name in ["exp", "expm1", "log", "log1p", "tanh", "sin", "cos"]}
+REFERENCES |= {name: getattr(np, name) for name in ["tan", "sinh", "cosh", "asin", "acos", "atan"]}
+REFERENCES |= {name: getattr(np, name) for name in ["asinh", "acosh", "atanh"]}
 REFERENCES |= {"erf": scipy.special.erf, "erfc": scipy.special.erfc}
 
 
@@ -31,3 +33,19 @@ def test_within_a_few_units_in_the_last_place(name, dtype):
     np.testing.assert_allclose(actual, expected, rtol=units * info.eps, atol=4 * info.tiny)
     zeros = x == 0
     np.testing.assert_array_equal(np.signbit(actual[zeros]), np.signbit(expected[zeros]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("function", "reference", "units"), [(tf.atan2, np.atan2, 4), (tf.pow, np.power, 1), (tf.truncatemod, np.fmod, 0)]
+)
+def test_functions_of_two_arguments(function, reference, units, dtype):
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+    special = np.array([0, 0.5, 1, 2, 3, 2.5, 1e10, info.max, np.inf, np.nan], dtype)
+    pairs = np.meshgrid(*[np.concatenate([special, -special])] * 2)
+    x, y = (np.concatenate([rng.permutation(arguments(dtype)), values.ravel()]) for values in pairs)
+    with np.errstate(all="ignore"):
+        expected = reference(x.astype(np.float64), y.astype(np.float64)).astype(dtype)
+    actual = tf.function(function)(x, y).numpy()
+    np.testing.assert_allclose(actual, expected, rtol=units * info.eps, atol=4 * info.tiny)
+    np.testing.assert_array_equal(*(np.signbit(values[~np.isnan(expected)]) for values in (actual, expected)))

@@ -18,7 +18,7 @@ _MOST_LOADS = 2  # as many as that store and load
 
 
 def own_buffers(program: LoopProgram) -> LoopProgram:
-    """Copy whatever needs a buffer to itself but has none: a view, a literal, or a result that is also something else."""
+    """Copy whatever needs a buffer to itself but has none: a view, a literal, or a result that is also another."""
 
     def with_sources_in_memory(value: Value) -> Value:
         count = (

@@ -35,8 +35,8 @@ def simplify(program: LoopProgram) -> LoopProgram:
         return program.rewritten(rewrite)
 
 
-def _identity(value: Value) -> Hashable:
-    parameters: Hashable = id(value.array) if isinstance(value, Constant) else value.parameters
+def _identity(value: Value) -> tuple[object, ...]:
+    parameters = id(value.array) if isinstance(value, Constant) else value.parameters
     return type(value), value.dtype, value.size, value.operands, parameters
 
 

@@ -26,8 +26,9 @@ COSTS = {
     **dict.fromkeys(["less", "less_equal", "equal", "not_equal", "copysign"], 1),
     **dict.fromkeys(["divide", "sqrt"], 6),
     **dict.fromkeys(["exp", "expm1", "log", "log1p", "tanh", "erf", "erfc", "sin", "cos"], 20),
-    **dict.fromkeys(["remainder", "pow", "atan2", "tan", "asin", "acos", "atan", "sinh", "cosh"], 100),
-    **dict.fromkeys(["asinh", "acosh", "atanh", "lgamma"], 100),
+    **dict.fromkeys(["remainder", "pow", "atan2", "tan", "asin", "acos", "atan", "sinh", "cosh"], 50),
+    **dict.fromkeys(["asinh", "acosh", "atanh"], 50),
+    "lgamma": 100,
 }
 _COMPARISONS = frozenset({"less", "less_equal", "equal", "not_equal"})
 

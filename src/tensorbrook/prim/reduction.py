@@ -43,7 +43,7 @@ def reduce(function: str, x: Value, axes: Collection[int], *, keepdims: bool = F
         return reshape(x, shape)
     rows = transpose(x, kept + axes)
     layout = source_of(rows)[1]
-    in_order = without_reshape(rows) is without_reshape(x) or layout.strides[-1:] == (1,)
+    in_order = layout == source_of(x)[1].coalesced() or layout.strides[-1:] == (1,)
     if count <= _FEW or (in_order and count <= LONGEST_ROW):
         return ReduceRows(x.dtype, shape, (without_reshape(rows),), function)
     targets = Layout(x.shape, tuple(0 if size == 1 else stride for size, stride in Layout.dense(padded).axes))

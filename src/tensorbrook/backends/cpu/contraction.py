@@ -16,7 +16,7 @@ from tensorbrook.backends.cpu.ir import Index, Reg
 from tensorbrook.backends.cpu.loops import loop_tasks
 from tensorbrook.backends.cpu.nest import choose_nest
 from tensorbrook.backends.cpu.pack import Packing
-from tensorbrook.backends.cpu.product import Axis, Product
+from tensorbrook.backends.cpu.product import Axis, Operand, Product
 from tensorbrook.backends.cpu.target import Target
 from tensorbrook.backends.cpu.task import Task, ceil_div, digits_of, even_blocks, terms_of
 from tensorbrook.backends.cpu.winograd import winograd_tasks

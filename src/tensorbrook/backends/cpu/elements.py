@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tensorbrook.backends.cpu import vmath
+from tensorbrook.backends.cpu import derived_math, vmath
 from tensorbrook.backends.cpu.ir import Function, Reg
 from tensorbrook.core import dtypes
 from tensorbrook.core.dtypes import DType
@@ -84,9 +84,9 @@ def _on_floats(function: str, *operands: Reg) -> Reg:
         return operands[0] / operands[1]
     if function in _FLOAT_INTRINSICS:
         return f.intrinsic(_FLOAT_INTRINSICS[function], *operands)
-    if function in vmath.FUNCTIONS:
-        return vmath.FUNCTIONS[function](*operands)
-    return vmath.from_libm("fmod" if function == "remainder" else function, *operands)
+    if function in derived_math.FUNCTIONS:
+        return derived_math.FUNCTIONS[function](*operands)
+    return vmath.from_libm(function, *operands)
 
 
 def _on_integers(function: str, dtype: DType, x: Reg, y: Reg | None = None) -> Reg:
@@ -177,19 +177,19 @@ def across_lanes(function: str, dtype: DType, x: Reg) -> Reg:
     return x
 
 
-def load(pointer: Reg, dtype: DType, lanes: int, stride: int = 1, *, changing: bool = False) -> Reg:
+def load(pointer: Reg, dtype: DType, lanes: int, places: Sequence[int] = (), *, changing: bool = False) -> Reg:
     """Elements from a buffer."""
-    x = pointer.f.load(pointer, in_memory(dtype), lanes, stride, changing=changing)
+    x = pointer.f.load(pointer, in_memory(dtype), lanes, places, changing=changing)
     return x.f.compare("ne", x, 0) if dtype.is_bool else x
 
 
-def store(pointer: Reg, x: Reg, lanes: int, stride: int = 1) -> None:
+def store(pointer: Reg, x: Reg, lanes: int, places: Sequence[int] = ()) -> None:
     """Elements to a buffer."""
-    x.f.store(pointer, x.f.widened(x.f.convert("zext", x, "i8") if x.element == "i1" else x, lanes), stride)
+    x.f.store(pointer, x.f.widened(x.f.convert("zext", x, "i8") if x.element == "i1" else x, lanes), places)
 
 
-def update(pointer: Reg, function: str, dtype: DType, x: Reg, lanes: int, stride: int = 1) -> None:
+def update(pointer: Reg, function: str, dtype: DType, x: Reg, lanes: int, places: Sequence[int] = ()) -> None:
     """Combine elements into those of a buffer, or "replace" them."""
     if function != "replace":
-        x = combine(function, dtype, load(pointer, dtype, lanes, stride, changing=True), x)
-    store(pointer, x, lanes, stride)
+        x = combine(function, dtype, load(pointer, dtype, lanes, places, changing=True), x)
+    store(pointer, x, lanes, places)

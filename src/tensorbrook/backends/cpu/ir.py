@@ -7,6 +7,7 @@ goes in the outermost loop where its operands exist, and is written there only o
 from __future__ import annotations
 
 import contextlib
+import itertools
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ import numpy as np
 
 BYTES = {"i8": 1, "i16": 2, "i32": 4, "i64": 8, "float": 4, "double": 8, "ptr": 8}
 FLOATS = ("float", "double")
+_WIDEST_GAP = 4  # between elements that one load takes
 
 
 def _operator(
@@ -83,7 +85,23 @@ Index: TypeAlias = Reg | int  # a scalar i64
 
 def type_of(element: str, lanes: int) -> str:
     """The LLVM type of a scalar, or of a vector of `lanes`."""
-    return f"<{lanes} x {element}>" if lanes else element
+    return f"<{_held(lanes)} x {element}>" if lanes else element
+
+
+def _held(lanes: int) -> int:
+    """The lanes of the LLVM vector. LLVM splits one of any other width into scalars wherever it crosses a branch.
+
+    The spare lanes hold copies of real ones, so they are safe to compute on, to test and to gather through.
+    """
+    return 1 << (lanes - 1).bit_length()
+
+
+def _listed(element: str, numbers: Sequence[int], lanes: int) -> str:
+    return f"<{', '.join(f'{element} {numbers[min(lane, len(numbers) - 1)]}' for lane in range(lanes))}>"
+
+
+def _is_adjacent(places: Sequence[int]) -> bool:
+    return all(place == lane for lane, place in enumerate(places))
 
 
 @dataclass
@@ -91,7 +109,7 @@ class _Scope:
     block: str
     floor: int  # nothing moves out to a scope shallower than this, so conditional work stays conditional
     lines: list[str] = field(default_factory=list)
-    known: dict[str, Reg] = field(default_factory=dict)
+    known: dict[tuple[int, str], Reg] = field(default_factory=dict)
 
 
 class Function:
@@ -109,11 +127,12 @@ class Function:
 
     def pure(self, element: str, lanes: int, instruction: str, *operands: Index) -> Reg:
         """An instruction that may be moved or shared."""
+        key = lanes, instruction  # the text alone does not say how many lanes are spare
         for scope in self._scopes:
-            if instruction in scope.known:
-                return scope.known[instruction]
+            if key in scope.known:
+                return scope.known[key]
         depth = max([self._scopes[-1].floor, *(x.depth for x in operands if isinstance(x, Reg))])
-        result = self._scopes[depth].known[instruction] = self._define(element, lanes, instruction, depth)
+        result = self._scopes[depth].known[key] = self._define(element, lanes, instruction, depth)
         return result
 
     def ordered(self, element: str, lanes: int, instruction: str) -> Reg:
@@ -149,7 +168,7 @@ class Function:
 
     def sequence(self, element: str, numbers: Sequence[int]) -> Reg:
         """A constant vector of integers."""
-        return Reg(self, element, len(numbers), f"<{', '.join(f'{element} {number}' for number in numbers)}>")
+        return Reg(self, element, len(numbers), _listed(element, numbers, _held(len(numbers))))
 
     def index(self, x: Index) -> Reg:
         """`x` as a register."""
@@ -173,7 +192,7 @@ class Function:
 
     def shuffle(self, a: Reg, b: Reg, order: Sequence[int]) -> Reg:
         """The lanes of `a`, then `b`, that `order` picks."""
-        mask = self.sequence("i32", order)
+        mask = self.sequence("i32", [lane if lane < a.lanes else lane - a.lanes + _held(a.lanes) for lane in order])
         return self.pure(a.element, len(order), f"shufflevector {a.typed}, {b.typed}, {mask.typed}", a, b)
 
     def lane(self, x: Reg, index: Index = 0) -> Reg:
@@ -231,40 +250,66 @@ class Function:
                 )
         return pointer
 
-    def load(self, pointer: Reg, element: str, lanes: int, stride: int = 1, *, changing: bool = False) -> Reg:
-        """Elements `stride` apart, or at a vector of pointers. `changing` memory is also written by this function."""
-        if lanes > 1 and not pointer.lanes and stride != 1:
-            span = (lanes - 1) * stride
-            if abs(stride) > 4:
-                return self.load(self._spaced(pointer, element, lanes, stride), element, lanes, changing=changing)
-            whole = self.load(self.offset(pointer, element, min(span, 0)), element, abs(span) + 1, changing=changing)
-            return (
-                self.shuffle(whole, whole, [lane * stride - min(span, 0) for lane in range(lanes)]) if span else whole
-            )
-        type, aligned = type_of(element, lanes), f"align {BYTES[element]}"
+    def load(
+        self, pointer: Reg, element: str, lanes: int, places: Sequence[int] = (), *, changing: bool = False
+    ) -> Reg:
+        """Adjacent elements, those at `places`, or those at a vector of pointers.
+
+        `changing` memory is also written by this function.
+        """
+        if not _is_adjacent(places):
+            return self._load_apart(pointer, element, places, changing)
+        type, aligned = f"<{lanes} x {element}>" if lanes else element, f"align {BYTES[element]}"
         instruction = f"load {type}, {pointer.typed}, {aligned}"
         if pointer.lanes:
-            mask = self.constant("i1", 1, lanes).typed
-            instruction = f"call {type} @llvm.masked.gather({pointer.type} {aligned} {pointer}, {mask}, {type} poison)"
-        return (
-            self.ordered(element, lanes, instruction) if changing else self.pure(element, lanes, instruction, pointer)
-        )
+            type, mask = type_of(element, lanes), self._mask(lanes)
+            instruction = (
+                f"call {type} @llvm.masked.gather({pointer.type} {aligned} {pointer}, {mask}, {type} zeroinitializer)"
+            )
+        x = self.ordered(element, lanes, instruction) if changing else self.pure(element, lanes, instruction, pointer)
+        if not lanes or lanes == _held(lanes):
+            return x
+        order = self.sequence("i32", range(lanes))
+        return self.pure(element, lanes, f"shufflevector {type} {x}, {type} poison, {order.typed}", x)
 
-    def store(self, pointer: Reg, x: Reg, stride: int = 1) -> None:
-        """Write the lanes of `x`, `stride` apart."""
+    def _mask(self, lanes: int) -> str:
+        return f"{type_of('i1', lanes)} {_listed('i1', [1] * lanes + [0], _held(lanes))}"
+
+    def _load_apart(self, pointer: Reg, element: str, places: Sequence[int], changing: bool) -> Reg:
+        """Places that lie in a few clusters are loaded a cluster at a time and shuffled, which beats a gather."""
+        ordered, lanes = sorted(set(places)), len(places)
+        gaps = [(before, after) for before, after in itertools.pairwise(ordered) if after - before > _WIDEST_GAP]
+        if _WIDEST_GAP * len(gaps) >= lanes:
+            return self.load(
+                self.offset(pointer, element, self.sequence("i64", places)), element, lanes, changing=changing
+            )
+        result = None
+        for low, high in zip([ordered[0], *(x for _, x in gaps)], [*(x for x, _ in gaps), ordered[-1]], strict=True):
+            cluster = self.load(self.offset(pointer, element, low), element, high - low + 1, changing=changing)
+            if len(ordered) == 1:
+                return cluster
+            part = self.shuffle(cluster, cluster, [min(max(place, low), high) - low for place in places])
+            order = [lane + lanes * (low <= place <= high) for lane, place in enumerate(places)]
+            result = part if result is None else self.shuffle(result, part, order)
+        assert result is not None
+        return result
+
+    def store(self, pointer: Reg, x: Reg, places: Sequence[int] = ()) -> None:
+        """Write the lanes of `x` side by side, or at `places`."""
         aligned = f"align {BYTES[x.element]}"
-        if x.lanes <= 1 or stride == 1:
-            self.do(f"store {x.typed}, {pointer.typed}, {aligned}")
+        if not _is_adjacent(places):
+            pointers, mask = self.offset(pointer, x.element, self.sequence("i64", places)), self._mask(x.lanes)
+            self.do(f"call void @llvm.masked.scatter({x.typed}, {pointers.type} {aligned} {pointers}, {mask})")
+        elif x.lanes and x.lanes < _held(x.lanes):
+            order = f"<{x.lanes} x i32> {_listed('i32', range(x.lanes), x.lanes)}"
+            exact = self.ordered(x.element, x.lanes, f"shufflevector {x.typed}, {x.type} poison, {order}")
+            self.do(f"store <{x.lanes} x {x.element}> {exact}, {pointer.typed}, {aligned}")
         else:
-            pointers, mask = self._spaced(pointer, x.element, x.lanes, stride), self.constant("i1", 1, x.lanes)
-            self.do(f"call void @llvm.masked.scatter({x.typed}, {pointers.type} {aligned} {pointers}, {mask.typed})")
+            self.do(f"store {x.typed}, {pointer.typed}, {aligned}")
 
     def prefetch(self, pointer: Reg) -> None:
         """Ask for a line in the second-level cache. Any address is safe."""
         self.do(f"call void @llvm.prefetch({pointer.typed}, i32 0, i32 2, i32 1)")
-
-    def _spaced(self, pointer: Reg, element: str, lanes: int, stride: int) -> Reg:
-        return self.offset(pointer, element, self.sequence("i64", range(0, lanes * stride, stride)))
 
     # Control flow
 

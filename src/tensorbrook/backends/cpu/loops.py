@@ -65,11 +65,18 @@ def items_for_totals(kernel: Kernel, nest: Nest, items: int) -> int:
 def _lanes_to_a_total(effect: StoreTotals, nest: Nest) -> int:
     """Lanes that add to the same total each keep a part of it."""
     is_vector = nest.depth > 1 or effect.size == nest.lines * nest.runs * nest.run
-    return nest.lanes if is_vector and nest.stride(effect.layout) == 0 else 1
+    return nest.lanes // _totals_to_a_period(effect, nest) if is_vector and nest.stride(effect.layout) == 0 else 1
+
+
+def _totals_to_a_period(effect: StoreTotals, nest: Nest) -> int:
+    return len(set(nest.offsets(effect.layout, nest.period)))
 
 
 class _Totals(NamedTuple):
-    """Where items keep their parts of a `StoreTotals`: `[item, total, lane]`, with items `pitch` apart."""
+    """Where items keep their parts of a `StoreTotals`: `[item, total, lane]`, with items `pitch` apart.
+
+    Totals that share a period stay side by side within each lane.
+    """
 
     buffer: Buffer
     lanes: int
@@ -208,15 +215,15 @@ class Body:
             return elements.literal(f, value.dtype, value.number)
         if isinstance(value, Map):
             return elements.apply(value, operands)
-        terms, stride = _terms(value.layout, point), self.nest.stride(value.layout)
-        steps = f.sequence("i64", [lane * stride for lane in range(point.lanes)])
+        terms, places = _terms(value.layout, point), self.nest.offsets(value.layout, point.lanes)
+        steps = f.sequence("i64", places)
         if isinstance(value, Iota):
             first = f.widened(f.convert("trunc", f.index(sum(terms, value.layout.offset)), in_memory(value.dtype)), 1)
-            return first + f.convert("trunc", steps, first.element) if stride else first
+            return first + f.convert("trunc", steps, first.element) if any(places) else first
         pointer = f.address(value.buffer, value.layout.offset, *terms)
         for shift in operands:
             pointer = f.offset(pointer, in_memory(value.dtype), shift + steps if shift.lanes > 1 else f.lane(shift))
-        return elements.load(pointer, value.dtype, point.lanes if stride or pointer.lanes else 1, stride)
+        return elements.load(pointer, value.dtype, point.lanes, () if pointer.lanes else places)
 
     def _perform(self, effect: Value, point: Point, x: Reg, *where: Reg) -> None:
         f = self.f
@@ -227,14 +234,15 @@ class Body:
                 elements.update(pointer, effect.function, effect.dtype, x, point.lanes)
         elif isinstance(effect, Store):
             pointer = f.address(effect.buffer, effect.layout.offset, *_terms(effect.layout, point))
-            elements.store(pointer, x, point.lanes, self.nest.stride(effect.layout))
+            elements.store(pointer, x, point.lanes, self.nest.offsets(effect.layout, point.lanes))
         elif isinstance(effect, StoreTotals):
-            totals, stride = self.totals[effect], self.nest.stride(effect.layout) or 1
+            totals = self.totals[effect]
+            places = self.nest.offsets(effect.layout, point.lanes) if self.nest.stride(effect.layout) else ()
             terms = (term * totals.lanes for term in _terms(effect.layout, point))
             pointer = f.address(totals.buffer, 0, f.item * totals.pitch, *terms)
-            elements.update(pointer, effect.function, effect.dtype, x, point.lanes, stride)
+            elements.update(pointer, effect.function, effect.dtype, x, point.lanes, places)
         else:
-            for _ in f.when(f.pure("i1", 0, f"call i1 @llvm.vector.reduce.and({x.typed})", x) ^ 1):
+            for _ in f.when(f.any(x ^ 1)):
                 f.do(f"store atomic i64 1, {f.address(STATUS, 0).typed} monotonic, align 8")
 
     # Totals
@@ -257,7 +265,9 @@ class Body:
         for effect, totals in self.totals.items():
             if totals.buffer is not effect.buffer:
                 dtype, size = effect.dtype, effect.buffer.size
-                layout = Layout((size, self.f.items, totals.lanes), (totals.lanes, totals.pitch, 1)).coalesced()
+                group = _totals_to_a_period(effect, self.nest)
+                shape = size // group, group, self.f.items, totals.lanes
+                layout = Layout(shape, (group * totals.lanes, 1, totals.pitch, group)).coalesced()
                 parts = Load(dtype, (layout.size,), (), totals.buffer, layout)
                 total = ReduceRows(dtype, (size,), (parts,), effect.function)
                 store = Store(dtype, (size,), (total,), effect.buffer, Layout.dense((size,)))

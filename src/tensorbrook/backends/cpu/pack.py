@@ -66,7 +66,9 @@ def _packed(source: Operand, width: int, target: Target) -> tuple[Operand, Task]
     def copy(origin: Reg, destination: Reg, start: Index, stop: Index, lanes: int) -> None:
         if not transposes:
             for k in f.loop(start, stop):
-                x = f.load(f.offset(origin, element, k * along), element, lanes, across)
+                x = f.load(
+                    f.offset(origin, element, k * along), element, lanes, [lane * across for lane in range(lanes)]
+                )
                 f.store(f.offset(destination, element, k * width), f.widened(x, lanes))
             return
         for step in f.loop(start, stop, side):

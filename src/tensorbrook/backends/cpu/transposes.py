@@ -28,7 +28,7 @@ def transposing_tasks(kernel: Kernel, target: Target) -> list[Task] | None:
     nest = choose_nest(kernel, target)
     sizes = {load: size for load in kernel.loads if (size := _adjacent_lines(load, nest)) >= _SIDE}
     loads, adjacent = list(sizes)[:_MOST_LOADS], math.gcd(*sizes.values())
-    if adjacent < _SIDE or nest.run < _SIDE:
+    if adjacent < _SIDE or nest.run < _SIDE or nest.period > 1:
         return None
     length = ceil_div(_LENGTH, nest.lanes) * nest.lanes
     grid = nest.lines // adjacent, ceil_div(adjacent, _LINES), ceil_div(nest.run, length)

@@ -65,7 +65,8 @@ def _fma(a: Reg, b: Reg | float, c: Reg | float) -> Reg:
     return a.f.intrinsic("fmuladd", a, b, c)
 
 
-def _polynomial(x: Reg, coefficients: Sequence[float]) -> Reg:
+def polynomial(x: Reg, coefficients: Sequence[float]) -> Reg:
+    """The polynomial whose coefficients start with the constant term."""
     total = _fma(x, coefficients[-1], coefficients[-2])
     for coefficient in reversed(coefficients[:-2]):
         total = _fma(total, x, coefficient)
@@ -76,7 +77,8 @@ def _at_least(x: Reg, low: float) -> Reg:
     return x.f.select(x.f.compare("ogt", low, x), low, x)  # one instruction, which lets a NaN through
 
 
-def _at_most(x: Reg, high: float) -> Reg:
+def at_most(x: Reg, high: float) -> Reg:
+    """The smaller of two numbers, or the NaN in `x`."""
     return x.f.select(x.f.compare("olt", high, x), high, x)
 
 
@@ -98,26 +100,26 @@ def _half_power_and_rest(x: Reg) -> tuple[Reg, Reg]:
 def exp(x: Reg) -> Reg:
     """e**x."""
     form = _FORMATS[x.element]
-    x = _at_most(_at_least(x, (1 - form.bias) * math.log(2)), (form.bias + 1.4) * math.log(2))
+    x = at_most(_at_least(x, (1 - form.bias) * math.log(2)), (form.bias + 1.4) * math.log(2))
     half_power, r = _half_power_and_rest(x)
-    return half_power * _polynomial(r, [2 * term for term in (1, 1, *form.exp_series)])
+    return half_power * polynomial(r, [2 * term for term in (1, 1, *form.exp_series)])
 
 
 def _half_expm1(x: Reg) -> Reg:
     half_power, r = _half_power_and_rest(x)
-    rest = _fma(r * r, _polynomial(r, _FORMATS[x.element].exp_series), r)
+    rest = _fma(r * r, polynomial(r, _FORMATS[x.element].exp_series), r)
     return _fma(half_power, rest, half_power - 0.5)
 
 
 def expm1(x: Reg) -> Reg:
     """e**x - 1."""
-    half = _half_expm1(_at_most(_at_least(x, -50.0), (_FORMATS[x.element].bias + 1.4) * math.log(2)))
+    half = _half_expm1(at_most(_at_least(x, -50.0), (_FORMATS[x.element].bias + 1.4) * math.log(2)))
     return x.f.select(x.f.compare("olt", x.f.intrinsic("fabs", x), 1e-20), x, half + half)
 
 
 def tanh(x: Reg) -> Reg:
     """The hyperbolic tangent."""
-    magnitude = _at_most(x.f.intrinsic("fabs", x), 20.0)
+    magnitude = at_most(x.f.intrinsic("fabs", x), 20.0)
     half = _half_expm1(magnitude + magnitude)
     return x.f.intrinsic("copysign", half / (half + 1), x)
 
@@ -133,7 +135,7 @@ def log(x: Reg) -> Reg:
     n = f.convert("sitofp", f.convert("trunc", exponent, "i32"), x.element)
     n = f.select(is_subnormal, n - form.mantissa, n)
     s = d / (d + 2)
-    tail = s * s * _polynomial(s * s, [2 / (2 * k + 3) for k in range(form.log_terms)])
+    tail = s * s * polynomial(s * s, [2 / (2 * k + 3) for k in range(form.log_terms)])
     result = _fma(n, form.log_2[0], _fma(n, form.log_2[1], _fma(s, tail - d, d)))
     special = f.select(f.compare("oeq", x, 0), -math.inf, f.select(f.compare("olt", x, 0), math.nan, x))
     return f.select(f.compare("ogt", x, 0) & f.compare("olt", x, math.inf), result, special)
@@ -155,7 +157,7 @@ def _sine(x: Reg, name: str, half_turns: float) -> Reg:
     sign = f.convert("bitcast", shifted, form.integer) << (int(form.integer[1:]) - 1)
     signed = f.convert("bitcast", f.convert("bitcast", r, form.integer) ^ sign, x.element)
     series = [(-1) ** k / math.factorial(2 * k + 1) for k in range(1, form.sin_terms + 1)]
-    result = _fma(signed * (r * r), _polynomial(r * r, series), signed)
+    result = _fma(signed * (r * r), polynomial(r * r, series), signed)
     if not half_turns:
         result = f.select(f.compare("oeq", x, 0), x, result)
     is_large = f.compare("ogt", f.intrinsic("fabs", x), form.largest_angle)
@@ -164,11 +166,11 @@ def _sine(x: Reg, name: str, half_turns: float) -> Reg:
 
 def _erfc_of_magnitude(x: Reg) -> Reg:
     f = x.f
-    x = _at_most(f.intrinsic("fabs", x), 10.1)
+    x = at_most(f.intrinsic("fabs", x), 10.1)
     head = f.convert("bitcast", f.convert("bitcast", x, "i32") & -4096, "float")  # so that its square is exact
     t = 2 / (x + 2)
-    correction = _polynomial((head - x) * (head + x), [1, 1, 1 / 2, 1 / 6, 1 / 24])
-    return exp(-(head * head)) * (correction * t * _polynomial(t, _ERFC_SERIES))
+    correction = polynomial((head - x) * (head + x), [1, 1, 1 / 2, 1 / 6, 1 / 24])
+    return exp(-(head * head)) * (correction * t * polynomial(t, _ERFC_SERIES))
 
 
 def erfc(x: Reg) -> Reg:
@@ -184,7 +186,7 @@ def erf(x: Reg) -> Reg:
     if x.element == "double":
         return from_libm("erf", x)
     far = x.f.intrinsic("copysign", 1 - _erfc_of_magnitude(x), x)
-    return x.f.select(x.f.compare("olt", x * x, 1), x * _polynomial(x * x, _ERF_SERIES), far)
+    return x.f.select(x.f.compare("olt", x * x, 1), x * polynomial(x * x, _ERF_SERIES), far)
 
 
 def from_libm(name: str, *operands: Reg) -> Reg:
@@ -199,7 +201,8 @@ def from_libm(name: str, *operands: Reg) -> Reg:
         result = f.ordered(element, 0, f"call {element} {symbol}({', '.join(f.lane(x, lane).typed for x in vectors)})")
         return [f.ordered(element, lanes, f"insertelement {results.typed}, {result.typed}, i64 {lane}")]
 
-    return f.fold(0, lanes, 1, vectors[:1], one_lane)[0]
+    (results,) = f.fold(0, lanes, 1, vectors[:1], one_lane)
+    return f.shuffle(results, results, range(lanes))  # so that spare lanes copy a result, not an argument
 
 
 FUNCTIONS: dict[str, Callable[[Reg], Reg]] = {
