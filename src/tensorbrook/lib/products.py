@@ -8,7 +8,7 @@ from typing import Any
 from tensorbrook.core import dtypes, operators
 from tensorbrook.core.convert import convert, first_tensor, is_tensor_like
 from tensorbrook.core.late import late
-from tensorbrook.core.overloads import NotDenseError
+from tensorbrook.core.overloads import NotDenseError, overloadable
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops import matmul as ops
 from tensorbrook.ops import shaping
@@ -63,7 +63,12 @@ def matmul(
     if adjoint_a or adjoint_b or output_type is not None:
         if (transpose_a and adjoint_a) or (transpose_b and adjoint_b):
             raise ValueError("An operand of matmul can be transposed or adjoint, but not both")
-        a, b = convert_alike(a, b)
+        try:
+            a, b = convert_alike(a, b)
+        except NotDenseError:  # such as a linear operator, which has an adjoint of its own
+            if output_type is not None:
+                raise
+            return matmul(adjoint(a) if adjoint_a else a, adjoint(b) if adjoint_b else b, transpose_a, transpose_b)
         a, b = (conjugated(a) if adjoint_a else a), (conjugated(b) if adjoint_b else b)
         if output_type is not None:
             a, b = (late.cast(x, DstT=dtypes.as_dtype(output_type)) for x in (a, b))
@@ -80,7 +85,8 @@ def matvec(
     name: str | None = None,
 ) -> Tensor:
     """The product of matrices and vectors. Leading axes broadcast."""
-    a, b = convert_alike(a, b)
+    if not is_tensor_like(b):  # `a` stays as it is, since it may be a linear operator
+        b = convert(b, dtypes.as_dtype(a.dtype)) if is_tensor_like(a) else convert_alike(a, b)[1]
     column = matmul(a, shaping.expand_dims(b, -1), transpose_a, False, adjoint_a, False, a_is_sparse, b_is_sparse)
     return shaping.squeeze(column, squeeze_dims=(-1,), name=name)
 
@@ -93,6 +99,7 @@ def matrix_transpose(a: Any, name: str | None = "matrix_transpose", conjugate: b
     return ops.swap_last_axes(conjugated(a) if conjugate else a, name)
 
 
+@overloadable
 def adjoint(matrix: Any, name: str | None = None) -> Tensor:
     """The conjugate transpose of each matrix."""
     return matrix_transpose(matrix, name, conjugate=True)

@@ -27,6 +27,7 @@ from tensorbrook.ops.families import conjugated
 from tensorbrook.ops.sessions import identity_n
 from tensorbrook.saving.composed_arrays import COMPOSED_ARRAYS
 from tensorbrook.saving.composed_images import COMPOSED_IMAGES
+from tensorbrook.saving.composed_linalg import COMPOSED_LINALG
 
 
 def _as(name: str) -> Callable[..., Any]:
@@ -138,6 +139,7 @@ def _sparse_segments(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 COMPOSED: dict[str, Callable[..., Any]] = {
     **COMPOSED_ARRAYS,
     **COMPOSED_IMAGES,
+    **COMPOSED_LINALG,
     "Add": _as("AddV2"),
     "BatchMatMul": _batch_matmul,
     "BatchMatMulV3": _batch_matmul,

@@ -19,6 +19,7 @@ from tensorbrook.ops.checks import assert_
 from tensorbrook.ops.reductions import all_
 from tensorbrook.ops.sessions import identity_n
 from tensorbrook.ops.slicing import Masks
+from tensorbrook.saving.expansions_linalg import LINALG_RULES
 from tensorbrook.trace.builder import GraphBuilder
 
 
@@ -70,6 +71,7 @@ def _add_item(input_handle: Tensor, index: Tensor, item: Tensor) -> Tensor:
 
 
 _RULES: dict[str, Callable[..., Any]] = {
+    **LINALG_RULES,
     "AddToRows": _add_to_rows,
     "AddToSlice": _add_to_slice,
     "After": lambda input, signal: input,

@@ -103,7 +103,9 @@ EXAMPLES = [
         "functions",
         lambda x: (la.expm(x), la.logm(x), la.sqrtm(x)),
         regular(2, 2),
-        expect=lambda x: [np.complex64(f(np.complex128(x))) for f in (scipy.linalg.expm, scipy.linalg.logm, scipy.linalg.sqrtm)],
+        expect=lambda x: [
+            np.complex64(f(np.complex128(x))) for f in (scipy.linalg.expm, scipy.linalg.logm, scipy.linalg.sqrtm)
+        ],
     ),
     row(
         "banded",

@@ -15,13 +15,16 @@ from tensorbrook.lib.indexing import gather
 from tensorbrook.lib.linalg.decompositions import cholesky, svd
 from tensorbrook.lib.math.casts import cast
 from tensorbrook.lib.math.elementwise import maximum
-from tensorbrook.lib.math.reductions import reduce_prod, reduce_sum
+from tensorbrook.lib.math.reductions import reduce_sum
 from tensorbrook.lib.naming import names_result
 from tensorbrook.lib.products import convert_alike, matmul
 from tensorbrook.lib.sorting import argsort
+from tensorbrook.ops.families import shape_of
 from tensorbrook.ops.linalg import solvers as ops
 from tensorbrook.ops.linalg.factorizations import unit_lower
 from tensorbrook.ops.linalg.matrices import triu
+from tensorbrook.ops.matmul import swap_last_axes
+from tensorbrook.ops.statics import product
 from tensorbrook.ops.trailing import length
 
 
@@ -42,6 +45,25 @@ def inv(input: Any, adjoint: bool = False, name: str | None = None) -> Tensor:
 def solve(matrix: Any, rhs: Any, adjoint: bool = False, name: str | None = None) -> Tensor:
     """The x for which `matrix @ x`, or `adjoint(matrix) @ x`, is `rhs`. The batch shapes must be equal."""
     return ops.matrix_solve(matrix, rhs, adjoint=bool(adjoint), name=name)
+
+
+def with_one_batch(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """Two stacks of matrices, with their batch shapes broadcast."""
+    if a.ndim == b.ndim == 2:
+        return a, b
+    batch = arrays.broadcast_dynamic_shape(arrays.shape(a)[:-2], arrays.shape(b)[:-2])
+    a, b = (arrays.broadcast_to(x, arrays.concat([batch, arrays.shape(x)[-2:]], 0)) for x in (a, b))
+    return a, b
+
+
+def broadcast_solve(matrix: Tensor, rhs: Tensor, adjoint: bool = False) -> Tensor:
+    """As `solve`, with batch shapes that broadcast. One matrix is factored once, however many systems it has."""
+    if matrix.ndim != 2 or rhs.ndim in (2, None):
+        return solve(*with_one_batch(matrix, rhs), adjoint)
+    columns = swap_last_axes(rhs)
+    flat = arrays.reshape(columns, [product(shape_of(columns)[:-1]), length(columns)])
+    solved = swap_last_axes(solve(matrix, swap_last_axes(flat), adjoint))
+    return swap_last_axes(arrays.reshape(solved, shape_of(columns)))
 
 
 def triangular_solve(
@@ -136,12 +158,10 @@ def permuted_rows(x: Tensor, rows: Tensor) -> Tensor:
     """Each matrix of `x` with its rows in the order `rows`. The batch shapes broadcast."""
     if rows.ndim == 1:
         return gather(x, rows, axis=-2)
-    batch = arrays.broadcast_dynamic_shape(arrays.shape(x)[:-2], arrays.shape(rows)[:-1])
-    count, size, columns = reduce_prod(batch), length(rows), length(x)
-    shape = arrays.concat([batch, [size, columns]], 0)
-    x, rows = arrays.broadcast_to(x, shape), arrays.broadcast_to(rows, shape[:-1])
-    picked = gather(arrays.reshape(x, [count, size, columns]), arrays.reshape(rows, [count, size]), batch_dims=1)
-    return arrays.reshape(picked, shape)
+    x, rows = with_one_batch(x, rows[..., None])
+    count = product(shape_of(x)[:-2])
+    flat = arrays.reshape(x, [count, length(x, -2), length(x)])
+    return arrays.reshape(gather(flat, arrays.reshape(rows, [count, length(rows, -2)]), batch_dims=1), shape_of(x))
 
 
 def _factors(lower_upper: Any, perm: Any) -> tuple[Tensor, Tensor]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from tensorbrook.core import dtypes, shapes
+from tensorbrook.core.context import local
 from tensorbrook.core.convert import convert
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib import arrays
@@ -18,7 +19,7 @@ from tensorbrook.lib.signal.sizes import as_size
 from tensorbrook.ops import fourier as ops
 from tensorbrook.ops.batching import moved
 from tensorbrook.ops.statics import Size, as_int32
-from tensorbrook.ops.trailing import at_least, fitted, length
+from tensorbrook.ops.trailing import at_least, fitted, length, padded
 
 
 class _ComplexTransform(Protocol):
@@ -57,11 +58,24 @@ def _whole_length(bins: Size) -> Size:
     return at_least(2 * (bins - 1), 0)
 
 
+def _at_least(x: Tensor, rank: int, fft_length: Any, *, halved: bool) -> Tensor:
+    """`x` padded to what the transform reads. Our ops would do that, but TensorFlow's must be able to run the graph."""
+    if local.context.tracer is None:
+        return x
+    for axis in range(-rank, 0):
+        size = as_size(fft_length[axis], "fft_length")
+        missing = at_least((size // 2 + 1 if halved and axis == -1 else size) - length(x, axis), 0)
+        x = padded(x, 0, missing, axis) if isinstance(missing, Tensor) or missing else x
+    return x
+
+
 def _real_transform(rank: int) -> _RealTransform:
     def transform(input_tensor: Any, fft_length: Any = None, name: str | None = None) -> Tensor:
         x = _signal(input_tensor, rank, dtypes.float32, dtypes.float64)
         if fft_length is None:
             fft_length = [length(x, axis) for axis in range(-rank, 0)]
+        else:
+            x = _at_least(x, rank, fft_length, halved=False)
         return ops.RFFT[rank](x, fft_length, name=name)
 
     summary = "The first half of the spectrum of real numbers over {}, cropped or padded to `fft_length`."
@@ -74,6 +88,8 @@ def _inverse_real_transform(rank: int) -> _RealTransform:
         x = _signal(input_tensor, rank, dtypes.complex64, dtypes.complex128)
         if fft_length is None:
             fft_length = [*(length(x, axis) for axis in range(-rank, -1)), _whole_length(length(x))]
+        else:
+            x = _at_least(x, rank, fft_length, halved=True)
         return ops.IRFFT[rank](x, fft_length, name=name)
 
     summary = "The real signal with this half of a spectrum over {}. Its length is even, or else `fft_length`."

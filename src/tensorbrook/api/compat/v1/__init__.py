@@ -79,7 +79,9 @@ if TYPE_CHECKING:
     from tensorbrook.api.compat.v1 import math as math  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import nn as nn  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import sets as sets  # type: ignore[no-redef]
+    from tensorbrook.api.compat.v1 import spectral as spectral
     from tensorbrook.api.compat.v1 import train as train
+    from tensorbrook.api.compat.v1._linear import *  # noqa: F403
     from tensorbrook.graphs.legacy_image import decode_raw as decode_raw
     from tensorbrook.graphs.legacy_image import extract_image_patches as extract_image_patches
     from tensorbrook.graphs.messages import AttrValue as AttrValue

@@ -15,6 +15,7 @@ from tensorbrook.lib.products import matrix_transpose as matrix_transpose
 from tensorbrook.lib.products import matvec as matvec
 
 if TYPE_CHECKING:
+    from tensorbrook.api.linalg import experimental as experimental
     from tensorbrook.lib.linalg.banded import banded_triangular_solve as banded_triangular_solve
     from tensorbrook.lib.linalg.banded import tridiagonal_matmul as tridiagonal_matmul
     from tensorbrook.lib.linalg.banded import tridiagonal_solve as tridiagonal_solve
@@ -36,6 +37,31 @@ if TYPE_CHECKING:
     from tensorbrook.lib.linalg.diagonals import tensor_diag as tensor_diag
     from tensorbrook.lib.linalg.diagonals import tensor_diag_part as tensor_diag_part
     from tensorbrook.lib.linalg.diagonals import trace as trace
+    from tensorbrook.lib.linalg.operators.base import LinearOperator as LinearOperator
+    from tensorbrook.lib.linalg.operators.blocks import LinearOperatorBlockDiag as LinearOperatorBlockDiag
+    from tensorbrook.lib.linalg.operators.blocks import (
+        LinearOperatorBlockLowerTriangular as LinearOperatorBlockLowerTriangular,
+    )
+    from tensorbrook.lib.linalg.operators.blocks import LinearOperatorKronecker as LinearOperatorKronecker
+    from tensorbrook.lib.linalg.operators.convolutions import LinearOperatorCirculant as LinearOperatorCirculant
+    from tensorbrook.lib.linalg.operators.convolutions import LinearOperatorCirculant2D as LinearOperatorCirculant2D
+    from tensorbrook.lib.linalg.operators.convolutions import LinearOperatorCirculant3D as LinearOperatorCirculant3D
+    from tensorbrook.lib.linalg.operators.convolutions import LinearOperatorToeplitz as LinearOperatorToeplitz
+    from tensorbrook.lib.linalg.operators.derived import LinearOperatorAdjoint as LinearOperatorAdjoint
+    from tensorbrook.lib.linalg.operators.derived import LinearOperatorComposition as LinearOperatorComposition
+    from tensorbrook.lib.linalg.operators.derived import LinearOperatorInversion as LinearOperatorInversion
+    from tensorbrook.lib.linalg.operators.derived import LinearOperatorLowRankUpdate as LinearOperatorLowRankUpdate
+    from tensorbrook.lib.linalg.operators.diagonal import LinearOperatorDiag as LinearOperatorDiag
+    from tensorbrook.lib.linalg.operators.diagonal import LinearOperatorIdentity as LinearOperatorIdentity
+    from tensorbrook.lib.linalg.operators.diagonal import LinearOperatorScaledIdentity as LinearOperatorScaledIdentity
+    from tensorbrook.lib.linalg.operators.diagonal import LinearOperatorZeros as LinearOperatorZeros
+    from tensorbrook.lib.linalg.operators.elementary import LinearOperatorFullMatrix as LinearOperatorFullMatrix
+    from tensorbrook.lib.linalg.operators.elementary import LinearOperatorHouseholder as LinearOperatorHouseholder
+    from tensorbrook.lib.linalg.operators.elementary import (
+        LinearOperatorLowerTriangular as LinearOperatorLowerTriangular,
+    )
+    from tensorbrook.lib.linalg.operators.elementary import LinearOperatorPermutation as LinearOperatorPermutation
+    from tensorbrook.lib.linalg.operators.elementary import LinearOperatorTridiag as LinearOperatorTridiag
     from tensorbrook.lib.linalg.solvers import cholesky_solve as cholesky_solve
     from tensorbrook.lib.linalg.solvers import det as det
     from tensorbrook.lib.linalg.solvers import inv as inv

@@ -1,0 +1,3 @@
+"""`tf.linalg.experimental`."""
+
+from tensorbrook.lib.linalg.iterative import conjugate_gradient as conjugate_gradient
