@@ -48,6 +48,7 @@ _WORK: dict[str, Callable[..., int]] = {
     "Conv2DBackpropInput": lambda image_shape, filter, dy, **attrs: _conv_work(math.prod(image_shape), filter.shape),
     "MaxPool": lambda image, **attrs: 256 * image.size,
     "MaxPoolGrad": lambda image, *others, **attrs: 1024 * image.size,
+    "UnsortedSegmentSum": lambda data, *others: 128 * data.size,
     "AvgPool": lambda image, **attrs: 256 * image.size,
     "AvgPoolGrad": lambda image_shape, dy, **attrs: 256 * math.prod(image_shape),
 }
@@ -117,5 +118,10 @@ class _Accelerated:
                 return None
 
 
+def accelerate(op: Op, work: Callable[..., int]) -> None:
+    """Have an op's heavy eager calls compiled. `work` takes the kernel's arguments."""
+    op.kernel = _Accelerated(op, work)
+
+
 for _name, _work in _WORK.items():
-    REGISTRY[_name].kernel = _Accelerated(REGISTRY[_name], _work)
+    accelerate(REGISTRY[_name], _work)

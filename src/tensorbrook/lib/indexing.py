@@ -13,7 +13,7 @@ from tensorbrook.core.late import late
 from tensorbrook.core.op import Op
 from tensorbrook.core.overloads import overloadable
 from tensorbrook.core.tensor import Tensor
-from tensorbrook.lib.creation import get_static_value, meshgrid
+from tensorbrook.lib.creation import get_static_value, meshgrid, zeros
 from tensorbrook.ops import filling, gathering, indexing, joining, scattering, shaping, slicing
 from tensorbrook.ops.families import shape_of
 from tensorbrook.ops.statics import joined
@@ -30,9 +30,34 @@ def known_int(value: Any, what: str) -> int:
     return operator.index(known)
 
 
-def _require_errors(bad_indices_policy: str) -> None:
-    if bad_indices_policy not in ("", "DEFAULT", "ERROR"):
-        raise NotImplementedError(f"Bad indices always raise, so bad_indices_policy cannot be {bad_indices_policy!r}")
+def _ignores(bad_indices_policy: str) -> bool:
+    if bad_indices_policy not in ("", "DEFAULT", "ERROR", "IGNORE"):
+        raise ValueError(f"`bad_indices_policy` must be DEFAULT, ERROR or IGNORE, got {bad_indices_policy!r}")
+    return bad_indices_policy == "IGNORE"
+
+
+def _are_inside(tensor: Tensor, indices: Tensor) -> Tensor:
+    """Whether each row of coordinates is within the tensor. The last axis is kept."""
+    limits = shaping.shape(tensor, out_type=indices.dtype)[: shape_of(indices)[-1]]
+    return late.all_((indices >= 0) & (indices < limits), -1, keep_dims=True)
+
+
+def _gather_inside(params: Tensor, indices: Tensor, name: str | None) -> Tensor:
+    """Coordinates outside `params` give zeros."""
+    is_inside = _are_inside(params, indices)
+    picked = gathering.gather_nd(params, late.select(is_inside, indices, 0))
+    leading = shaping.shape(indices)[:-1]
+    spread = joined(leading, filling.ones_like(shaping.shape(picked))[shaping.size(leading) :])
+    return late.select(shaping.reshape(is_inside, spread), picked, filling.zeros_like(picked), name=name)
+
+
+def _scatter_inside(scatter: Op, tensor: Tensor, indices: Tensor, updates: Any, name: str | None) -> Tensor:
+    """Updates for coordinates outside `tensor` go to a spare first row."""
+    shape = shape_of(tensor)
+    first = late.one_hot(0, shape_of(indices)[-1], convert(1, indices.dtype), convert(0, indices.dtype))
+    longer = joining.concat([zeros(joined([1], shape[1:]), tensor.dtype), tensor], 0)
+    updated = scatter(longer, late.select(_are_inside(tensor, indices), indices + first, 0), updates)
+    return shaping.identity(updated[1:], name=name)
 
 
 def slice_(input_: Any, begin: Any, size: Any, name: str | None = None) -> Tensor:
@@ -93,12 +118,13 @@ def gather_nd(
     params: Any, indices: Any, batch_dims: int = 0, name: str | None = None, bad_indices_policy: str = ""
 ) -> Tensor:
     """The slices at the coordinates along the last axis of `indices`, within each batch if there are `batch_dims`."""
-    _require_errors(bad_indices_policy)
     if batch_dims := known_int(batch_dims, "batch_dims"):
         params, indices = convert(params), convert(indices)
         if batch_dims < 0 or (indices.dims is not None and batch_dims >= len(indices.dims)):
             raise ValueError(f"`batch_dims` of {batch_dims} does not suit indices of shape {indices.shape}")
         indices = _with_batch_coordinates(indices, shape_of(params)[:batch_dims], batch_dims)
+    if _ignores(bad_indices_policy):
+        return _gather_inside(convert(params), convert(indices), name)
     if isinstance(params, Variable):
         return params.gather_nd(indices, name)
     return gathering.gather_nd(params, indices, name=name)
@@ -134,7 +160,11 @@ def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None)
 
 def scatter_nd(indices: Any, updates: Any, shape: Any, bad_indices_policy: str = "", name: str | None = None) -> Tensor:
     """Zeros of this shape, with each update added at its coordinates."""
-    _require_errors(bad_indices_policy)
+    if _ignores(bad_indices_policy):
+        updates = convert(updates)
+        return _scatter_inside(
+            scattering.tensor_scatter_add, zeros(shape, updates.dtype), convert(indices), updates, name
+        )
     return scattering.scatter_nd(indices, updates, shape, name=name)
 
 
@@ -147,7 +177,8 @@ def _combining(scatter: Op) -> Callable[..., Tensor]:
     def function(
         tensor: Any, indices: Any, updates: Any, bad_indices_policy: str = "", name: str | None = None
     ) -> Tensor:
-        _require_errors(bad_indices_policy)
+        if _ignores(bad_indices_policy):
+            return _scatter_inside(scatter, convert(tensor), convert(indices), updates, name)
         return scatter(tensor, indices, updates, name=name)
 
     function.__name__, function.__doc__ = scatter.kernel.__name__.replace("scatter", "scatter_nd"), scatter.__doc__

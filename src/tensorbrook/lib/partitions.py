@@ -10,6 +10,7 @@ from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert
 from tensorbrook.core.overloads import overloadable
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.lib.arrays import concat
 from tensorbrook.lib.creation import zeros
 from tensorbrook.lib.products import convert_alike
 from tensorbrook.ops import filling, gathering, joining, reductions, scattering, shaping
@@ -59,7 +60,7 @@ def dynamic_stitch(indices: Sequence[Any], data: Sequence[Any], name: str | None
         raise ValueError(f"`indices` and `data` must have one length, of 1 or more, got {len(indices)} and {len(data)}")
     places = [as_int32(as_indices(x)) for x in indices]
     pieces = [_as_rows(piece, at) for piece, at in zip(convert_alike(*data), places, strict=True)]
-    flat = joining.concat([shaping.reshape(at, [-1]) for at in places], 0)
+    flat = concat([shaping.reshape(at, [-1]) for at in places], 0)
     # Gathering the winners, unlike scattering the pieces, gives no gradient to a row that was overwritten.
     nothing = zeros([reductions.max_(joining.concat([[0], flat + 1], 0), 0)], dtypes.int32)
     winners = scattering.tensor_scatter_update(nothing, flat[:, None], filling.range_(1, shaping.size(flat) + 1, 1))
@@ -71,5 +72,5 @@ def _as_rows(data: Tensor, indices: Tensor) -> Tensor:
     if data.dims is not None and indices.dims is not None:
         data = shaping.ensure_shape(data, shape=indices.dims + data.dims[len(indices.dims) :])
     rank = shaping.rank(indices) if indices.dims is None else len(indices.dims)
-    shape = shape_of(data) if isinstance(rank, int) else convert(shape_of(data), dtypes.int32)
+    shape: Any = shape_of(data) if isinstance(rank, int) else convert(shape_of(data), dtypes.int32)
     return shaping.reshape(data, joined([product(shape_of(indices))], shape[rank:]))

@@ -43,7 +43,7 @@ def getitem(tensor: Tensor, key: Any) -> Tensor:
                 return result
     if is_mask(key):
         return boolean_mask(tensor, convert(key), 0)
-    items = key if isinstance(key, tuple | list) else (key,)
+    items = tuple(key) if isinstance(key, tuple | list) else (key,)
     if any(map(picking.is_array, items)):
         return picking.pick(tensor, items, getitem)
     bounds, masks = parse(key)

@@ -97,6 +97,8 @@ def dynamic_partition_shape(data: TensorType, partitions: TensorType, *, num_par
 
 @dynamic_partition.gradient
 def dynamic_partition_gradient(dy: list[Tensor], data_shape: Vector, partitions: Tensor, num_partitions: int) -> Tensor:
+    if num_partitions == 1:
+        return reshape(dy[0], data_shape)
     positions = range_(0, product(shape_of(partitions)), 1)
     sources = dynamic_partition.results(positions, reshape(partitions, [-1]), num_partitions=num_partitions)
     return reshape(gather(concat(dy, 0), invert_permutation(concat(sources, 0)), 0), data_shape)

@@ -308,6 +308,14 @@ def invert_permutation_shape(x: TensorType) -> TensorType:
     return TensorType(x.dtype, shapes.with_rank(x.dims, 1, "x"))
 
 
+@invert_permutation.lowering
+def lower_invert_permutation(x: Value) -> Value:
+    """A place is left empty just when some element is repeated or out of range."""
+    inverse = prim.scatter("replace", prim.full(x.shape, -1, x.dtype), x, prim.iota(x.shape, 0, x.dtype))
+    prim.check(inverse >= 0)
+    return inverse
+
+
 @op("BroadcastTo", moves_data=True)
 def broadcast_to(input: Array, shape: Static) -> Array:
     """`input` repeated along new leading axes and axes of length 1."""

@@ -72,7 +72,7 @@ COMPOSED_ARRAYS: dict[str, Callable[..., Any]] = {
         quantization.fake_quant_with_min_max_vars_per_channel_gradient
     ),
     "GuaranteeConst": arrays.identity,
-    "HistogramFixedWidth": lambda *operands, dtype: counting.histogram_fixed_width(*operands, dtype=dtype),
+    "HistogramFixedWidth": lambda x, ends, nbins, *, dtype: counting.histogram_fixed_width(x, ends, nbins, dtype),
     "NthElement": _nth_element,
     "ParallelDynamicStitch": partitions.dynamic_stitch,
     "QuantizeAndDequantizeV2": _round_trip(quantization.quantize_and_dequantize),

@@ -60,6 +60,17 @@ EXAMPLES = [
         expect=lambda indices, dims: np.stack(np.unravel_index(indices, dims)),
     ),
     Example(
+        "bad_indices_ignored",
+        lambda x, at: [
+            y := tf.gather_nd(x, at, bad_indices_policy="IGNORE"),
+            tf.scatter_nd(at, y + 1, [2, 2], bad_indices_policy="IGNORE"),
+        ],
+        np.float32([[1, 2], [3, 4]]),
+        [[2], [1], [-1]],
+        expect=[np.float32([[0, 0], [3, 4], [0, 0]]), np.float32([[0, 0], [4, 5]])],
+        order=1,
+    ),
+    Example(
         "arrays_in_subscripts",
         subscripts,
         draw.normal(3, 3, 4),
