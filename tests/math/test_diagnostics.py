@@ -73,3 +73,10 @@ def test_quantized_dtypes_have_names_but_no_tensors():
     assert tf.as_dtype("quint8").is_quantized
     with pytest.raises(NotImplementedError, match="qint8"):
         tf.constant([1], tf.qint8)
+
+
+def test_print_and_tuple_run_what_they_depend_on(capsys):
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        shown = tf.compat.v1.Print(1, [[2, 3]], "seen")
+        assert session.run(tf.tuple([tf.constant(4)], [shown])) == [4]
+    assert capsys.readouterr().err == "seen [2 3]\n"

@@ -48,7 +48,7 @@ _WORK: dict[str, Callable[..., int]] = {
     "Conv2DBackpropInput": lambda image_shape, filter, dy, **attrs: _conv_work(math.prod(image_shape), filter.shape),
     "MaxPool": lambda image, **attrs: 256 * image.size,
     "MaxPoolGrad": lambda image, *others, **attrs: 1024 * image.size,
-    "UnsortedSegmentSum": lambda data, *others: 128 * data.size,
+    "UnsortedSegmentSum": lambda data, *others: 128 * data.size * (data.size >= 1 << 15),
     "AvgPool": lambda image, **attrs: 256 * image.size,
     "AvgPoolGrad": lambda image_shape, dy, **attrs: 256 * math.prod(image_shape),
 }

@@ -7,11 +7,13 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from tensorbrook.core import context, dtypes, nest
+from tensorbrook.core.convert import convert
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.core.tensor_shape import TensorShape
 from tensorbrook.graphs.graph import Graph, graph_of
 from tensorbrook.graphs.operation import Operation
 from tensorbrook.lib.arrays import identity
+from tensorbrook.lib.printing import print_
 from tensorbrook.ops import sessions, sources
 from tensorbrook.trace.builder import current_builder
 from tensorbrook.trace.editable import EditableBuilder, last_operation
@@ -112,6 +114,22 @@ def tuple_(tensors: Iterable[Any], control_inputs: Iterable[Any] | None = None, 
         raise ValueError("`tensors` must have at least one tensor")
     with control_dependencies(nest.flatten(gates, expand_composites=True)):
         return [x if x is None else no_op(name) if isinstance(x, Operation) else identity(x, name) for x in items]
+
+
+def Print(
+    input_: Any,
+    data: Iterable[Any],
+    message: str | None = None,
+    first_n: int | None = None,
+    summarize: int | None = None,
+    name: str | None = None,
+) -> Any:
+    """`input_`, once `message` and the tensors in `data` have gone to standard error."""
+    if first_n is not None and first_n >= 0:
+        raise NotImplementedError("`first_n` is not supported: every run prints")
+    printed = print_(message or "", *map(convert, data), summarize=3 if summarize is None else summarize)
+    with control_dependencies([] if printed is None else [printed]):
+        return identity(input_, name)
 
 
 def add_to_collection(name: Hashable, value: Any) -> None:
