@@ -66,7 +66,9 @@ def sort_keys(indices: NDArray) -> NDArray:
         low = int(column.min())
         extent = int(column.max()) - low + 1
         if span * extent < KEY_LIMIT:
-            keys, span = keys * extent + (column - low), span * extent
+            keys *= extent
+            keys += column - low if low else column
+            span *= extent
         else:
             keys, span = ranks(keys) * len(keys) + ranks(column), len(keys) ** 2
     return keys
@@ -84,8 +86,14 @@ def row_major_order(indices: NDArray) -> NDArray:
 
 def distinct(indices: NDArray) -> tuple[NDArray, NDArray]:
     """The different rows in order, and which of them each row is."""
-    _, firsts, groups = np.unique(sort_keys(indices), return_index=True, return_inverse=True)
-    return indices.take(firsts, 0), groups
+    keys = sort_keys(indices)
+    order = np.argsort(keys, kind="stable")  # which merges ordered runs in linear time
+    keys = keys[order]
+    is_first = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+    groups = np.empty_like(order)
+    groups[order] = np.cumsum(is_first) - 1
+    return indices.take(order[is_first], 0), groups
 
 
 def combined(function: np.ufunc, values: NDArray, groups: NDArray, count: int) -> NDArray:

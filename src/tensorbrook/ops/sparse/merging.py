@@ -12,7 +12,7 @@ from tensorbrook.core.convert import convert
 from tensorbrook.core.late import late
 from tensorbrook.core.op import AnyArray, Array, Indices, Op, Static, op
 from tensorbrook.core.shapes import Partial, TensorType
-from tensorbrook.core.tensor import NDArray, Tensor
+from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops.sparse.entries import (
     combined,
     distinct,
@@ -57,16 +57,6 @@ def elements_at(wanted: Tensor, indices: Tensor, values: Tensor) -> Tensor:
     return sparse_look_up.results(values, wanted, wanted[:0], indices)[0]
 
 
-def _aligned(a_indices: NDArray, a_values: NDArray, b_indices: NDArray, b_values: NDArray) -> tuple[NDArray, ...]:
-    """The positions that either has, in order; the element of each there; and whether both have an entry."""
-    indices, groups = distinct(np.concatenate([a_indices, b_indices]))
-    of_a, of_b = np.split(groups, [len(a_indices)])
-    present = np.zeros((2, len(indices)), bool)
-    present[0, of_a] = present[1, of_b] = True
-    a, b = combined(np.add, a_values, of_a, len(indices)), combined(np.add, b_values, of_b, len(indices))
-    return indices, a, b, present[0] & present[1]
-
-
 def _union_type(*operands: Any) -> list[TensorType]:
     a_indices, a_values, a_shape, b_indices, b_values, b_shape = operands
     shape = shapes.merge(shapes.as_dims(a_shape), shapes.as_dims(b_shape), "the dense shapes")
@@ -85,10 +75,12 @@ def sparse_add(
     thresh: AnyArray,
 ) -> list[Array]:
     """The sum. Where both have an entry, it is left out if its magnitude is less than `thresh`."""
-    indices, a, b, shared = _aligned(a_indices, a_values, b_indices, b_values)
-    sums = a + b
-    kept = ~(shared & (np.abs(sums) < thresh)) if thresh > 0 else np.ones(len(sums), bool)
-    return [indices.compress(kept, 0), sums[kept], vector(a_shape)]
+    indices, groups = distinct(np.concatenate([a_indices, b_indices]))
+    sums = combined(np.add, np.concatenate([a_values, b_values]), groups, len(indices))
+    if thresh > 0:
+        kept = ~((np.bincount(groups) > 1) & (np.abs(sums) < thresh))
+        indices, sums = indices.compress(kept, 0), sums[kept]
+    return [indices, sums, vector(a_shape)]
 
 
 @sparse_add.shape_rule
@@ -115,8 +107,9 @@ def _extreme(name: str, function: np.ufunc, a_wins: Callable[[Tensor, Tensor], T
         a_indices: Indices, a_values: Array, a_shape: Static, b_indices: Indices, b_values: Array, b_shape: Static
     ) -> list[Array]:
         """The indices and values of the greater or lesser elements. One with no entry is zero."""
-        indices, a, b, _ = _aligned(a_indices, a_values, b_indices, b_values)
-        return [indices, function(a, b)]
+        indices, groups = distinct(np.concatenate([a_indices, b_indices]))
+        sides = zip((a_values, b_values), np.split(groups, [len(a_indices)]), strict=True)
+        return [indices, function(*(combined(np.add, values, own, len(indices)) for values, own in sides))]
 
     def shape_rule(*operands: Partial) -> list[TensorType]:
         return _union_type(*operands)[:2]
