@@ -219,22 +219,28 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.api import audio as audio
     from tensorbrook.api import compat as compat
     from tensorbrook.api import custom_ops as custom_ops
+    from tensorbrook.api import experimental as experimental
     from tensorbrook.api import graph_util as graph_util
     from tensorbrook.api import image as image
     from tensorbrook.api import io as io
+    from tensorbrook.api import lookup as lookup
     from tensorbrook.api import quantization as quantization
     from tensorbrook.api import ragged as ragged
     from tensorbrook.api import raw_ops as raw_ops
     from tensorbrook.api import sets as sets
     from tensorbrook.api import signal as signal
     from tensorbrook.api import sparse as sparse
+    from tensorbrook.api import strings as strings
+    from tensorbrook.api import sysconfig as sysconfig
     from tensorbrook.api import types as types
     from tensorbrook.api import version as version
+    from tensorbrook.api import xla as xla
     from tensorbrook.api.dtypes import qint8 as qint8
     from tensorbrook.api.dtypes import qint16 as qint16
     from tensorbrook.api.dtypes import qint32 as qint32
     from tensorbrook.api.dtypes import quint8 as quint8
     from tensorbrook.api.dtypes import quint16 as quint16
+    from tensorbrook.core.convert import register_tensor_conversion_function as register_tensor_conversion_function
     from tensorbrook.graphs.gradients import AggregationMethod as AggregationMethod
     from tensorbrook.graphs.gradients import gradients as gradients
     from tensorbrook.graphs.gradients import hessians as hessians
@@ -265,10 +271,9 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.lib.sparse.arithmetic import edit_distance as edit_distance
     from tensorbrook.lib.sparse.tensor import SparseTensor as SparseTensor
     from tensorbrook.lib.sparse.tensor import SparseTensorSpec as SparseTensorSpec
+    from tensorbrook.lib.strings.elementwise import as_string as as_string
+    from tensorbrook.lib.strings.elementwise import fingerprint as fingerprint
     from tensorbrook.variables.creators import variable_creator_scope as variable_creator_scope
-    from tensorbrook.api import sysconfig as sysconfig
-    from tensorbrook.api import xla as xla
-    from tensorbrook.core.convert import register_tensor_conversion_function as register_tensor_conversion_function
 
 newaxis = None
 print, range, slice, tuple = _print, _range, _slice, _tuple

@@ -1,5 +1,7 @@
 """`tf.ragged`."""
 
+from typing import TYPE_CHECKING
+
 from tensorbrook.lib.ragged.elementwise import map_flat_values as map_flat_values
 from tensorbrook.lib.ragged.factories import constant as constant
 from tensorbrook.lib.ragged.factories import range_ as _range
@@ -8,5 +10,11 @@ from tensorbrook.lib.ragged.factories import segment_ids_to_row_splits as segmen
 from tensorbrook.lib.ragged.gathering import boolean_mask as boolean_mask
 from tensorbrook.lib.ragged.gathering import stack_dynamic_partitions as stack_dynamic_partitions
 from tensorbrook.lib.ragged.joining import stack as stack
+from tensorbrook.lib.strings.crosses import ragged_cross as _cross
+from tensorbrook.lib.strings.crosses import ragged_cross_hashed as _cross_hashed
 
-range = _range
+if TYPE_CHECKING:
+    from tensorbrook.lib.ragged.crosses import cross as cross
+    from tensorbrook.lib.ragged.crosses import cross_hashed as cross_hashed
+
+cross, cross_hashed, range = _cross, _cross_hashed, _range

@@ -29,5 +29,7 @@ from tensorbrook.lib.sparse.embeddings import segment_mean as segment_mean
 from tensorbrook.lib.sparse.embeddings import segment_sqrt_n as segment_sqrt_n
 from tensorbrook.lib.sparse.embeddings import segment_sum as segment_sum
 from tensorbrook.lib.sparse.tensor import SparseTensor as SparseTensor
+from tensorbrook.lib.strings.crosses import cross as cross
+from tensorbrook.lib.strings.crosses import cross_hashed as cross_hashed
 
 slice = _slice

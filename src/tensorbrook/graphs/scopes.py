@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import enum
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -15,9 +14,9 @@ from tensorbrook.core.dtypes import DType
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.core.tensor_shape import TensorShape
 from tensorbrook.graphs.defaults import executing_eagerly_outside_functions, get_collection, group, outermost_graph
+from tensorbrook.graphs.initializers import glorot_uniform_initializer
 from tensorbrook.graphs.operation import Operation
 from tensorbrook.graphs.variables import GraphKeys, GraphVariable
-from tensorbrook.lib import random
 from tensorbrook.lib.creation import zeros
 from tensorbrook.lib.scopes import name_scope
 from tensorbrook.ops.sessions import var_is_initialized
@@ -53,6 +52,7 @@ class _Store:
     scope: VariableScope = dataclasses.field(default_factory=VariableScope)
     opened: set[str] = dataclasses.field(default_factory=set)
     variables: dict[str, Variable] = dataclasses.field(default_factory=dict)
+    templates: list[dict[str, Variable]] = dataclasses.field(default_factory=list)  # the variables of those running
 
 
 def _store() -> _Store:
@@ -110,6 +110,18 @@ def variable_scope(
             store.opened = {name for name in store.opened if not name.startswith(f"{scope.name}/")}
 
 
+@contextlib.contextmanager
+def sharing_variables(made: dict[str, Variable]) -> Iterator[None]:
+    """A context in which `get_variable` shares even outside a graph, and adds the variables that it makes to `made`."""
+    store = _store()
+    store.variables.update(made)
+    store.templates.append(made)
+    try:
+        yield
+    finally:
+        store.templates.pop()
+
+
 def _joined(prefix: str, name: str) -> str:
     return f"{prefix}/{name}" if prefix and name else prefix or name
 
@@ -141,7 +153,7 @@ def get_variable(
     """A new variable, or the one of this name if the variable scope reuses. Outside a graph it is always new."""
     _check_resource(use_resource)
     store, dims = _store(), TensorShape(shape).as_dims
-    scope, is_shared = store.scope, current_builder() is not None
+    scope, is_shared = store.scope, current_builder() is not None or bool(store.templates)
     name, asked = _joined(scope.name, name), None if dtype is None else dtypes.as_dtype(dtype)
     if is_shared and name in store.variables:
         found = store.variables[name]
@@ -156,7 +168,8 @@ def get_variable(
     with name_scope(""):
         variable = new_variable(value, trainable, collections, name=name, dtype=asked, constraint=constraint)
     if is_shared:
-        store.variables[name] = variable
+        for variables in (store.variables, *store.templates):
+            variables[name] = variable
         if (regularizer := regularizer or scope.regularizer) and (loss := regularizer(variable)) is not None:
             outermost_graph().add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
     return variable
@@ -172,13 +185,7 @@ def _initial_value(name: str, initializer: Any, dims: shapes.Dims, dtype: DType)
     if not shapes.is_known(dims):
         raise ValueError(f"The shape of the new variable {name} must be fully known, got {shapes.show(dims)}")
     make = initializer() if isinstance(initializer, type) else initializer
-    return lambda: (make or (_glorot_uniform if dtype.is_floating else zeros))(list(dims), dtype=dtype)
-
-
-def _glorot_uniform(shape: list[int], dtype: DType) -> Tensor:
-    fans = 2 * math.prod(shape) if len(shape) < 2 else math.prod(shape[:-2]) * (shape[-2] + shape[-1])
-    limit = math.sqrt(6 / max(2, fans))
-    return random.uniform(shape, -limit, limit, dtype)
+    return lambda: (make or (glorot_uniform_initializer() if dtype.is_floating else zeros))(list(dims), dtype=dtype)
 
 
 def new_variable(value: Any, trainable: bool | None, collections: list[str] | None, **options: Any) -> Variable:
@@ -232,6 +239,11 @@ def trainable_variables(scope: str | None = None) -> list[Any]:
 def variables_initializer(var_list: Sequence[Any], name: str = "init") -> Operation | None:
     """An operation that initialises these variables."""
     return group([x.initializer for x in var_list if isinstance(x, GraphVariable)], name=name)
+
+
+def tables_initializer(name: str = "init_all_tables") -> Operation | None:
+    """An operation that fills every static table of the default graph."""
+    return group(get_collection(GraphKeys.TABLE_INITIALIZERS), name=name)
 
 
 def global_variables_initializer() -> Operation | None:

@@ -26,6 +26,7 @@ from tensorbrook.graphs.operation import Operation
 from tensorbrook.lib.sparse.tensor import SparseTensor, SparseTensorValue
 from tensorbrook.ops.random import Stream
 from tensorbrook.ops.sessions import NamedVariables, var_handle
+from tensorbrook.trace.editable import new_resource
 from tensorbrook.trace.executor import Executor
 
 _MOST_PLANS = 256
@@ -56,7 +57,7 @@ class _Plan:
     def __call__(self, feeds: Iterable[NDArray]) -> list[Any]:
         run = self._runner if self._is_warm else Executor(self._runner.graph)
         results = run([*feeds, *self._resources])
-        self._is_warm = self._is_warm or all(map(has_value, self._resources))
+        self._is_warm = self._is_warm or all(has_value(x) for x in self._resources if isinstance(x, Storage))
         return results
 
 
@@ -75,6 +76,7 @@ class Session:
         self._editor = self._graph._editor()
         self._variables = NamedVariables()
         self._streams: dict[Storage, Storage] = {}
+        self._tables: dict[str, Any] = {}
         self._plan = functools.lru_cache(_MOST_PLANS)(self._make_plan)
         self._contexts = contextlib.ExitStack()
         self._closed = False
@@ -151,12 +153,16 @@ class Session:
             raise InvalidArgumentError(None, None, str(error)) from None
         return _Plan(part.graph, list(map(self._storage, part.resources)))
 
-    def _storage(self, handle: Tensor) -> Storage:
+    def _storage(self, handle: Tensor) -> Any:
         if isinstance(handle, EagerTensor):  # A seeded stream starts afresh in each session.
             shared: Storage = handle.array
             return self._streams.setdefault(shared, Stream(*shared.seeds)) if isinstance(shared, Stream) else shared
         assert isinstance(handle, SymbolicTensor)
         node = handle.node
+        if node.op is not var_handle:
+            return self._tables.setdefault(
+                node.attrs["shared_name"] or node.name, dispatch.value_of(new_resource(node))
+            )
         element = TensorType(node.attrs["dtype"], node.attrs["shape"])
         try:
             return self._variables.find(node.attrs["container"], node.attrs["shared_name"] or node.name, element)

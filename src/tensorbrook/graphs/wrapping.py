@@ -9,7 +9,6 @@ from tensorbrook.backends.cpu.backend import CPU
 from tensorbrook.compiler.runner import Policy, Runner
 from tensorbrook.control.call import Run, Subroutine
 from tensorbrook.core import nest, shapes
-from tensorbrook.core.context import init_scope
 from tensorbrook.core.convert import convert
 from tensorbrook.core.errors import InvalidArgumentError
 from tensorbrook.core.graph import Graph as FrozenGraph
@@ -20,8 +19,7 @@ from tensorbrook.core.tensor import Tensor
 from tensorbrook.graphs.defaults import placeholder
 from tensorbrook.graphs.graph import Graph
 from tensorbrook.graphs.operation import Operation
-from tensorbrook.ops.sessions import var_handle
-from tensorbrook.trace.editable import EditableBuilder
+from tensorbrook.trace.editable import EditableBuilder, new_resource
 from tensorbrook.trace.executor import Executor
 from tensorbrook.variables import Variable
 
@@ -43,12 +41,11 @@ class WrappedGraph(Graph):
         return tuple({id(x): x for x in [*self._builder.created_variables, *self._builder.variables.values()]}.values())
 
     def _eager_handle(self, resource: Tensor) -> Tensor:
-        """Every function pruned from this graph shares the variable of a `VarHandleOp`."""
+        """Every function pruned from this graph shares its variables and tables."""
         if not isinstance(resource, SymbolicTensor):
             return resource
         if id(resource) not in self._handles:
-            with init_scope():
-                self._handles[id(resource)] = var_handle(**{**resource.node.attrs, "shared_name": ""})
+            self._handles[id(resource)] = new_resource(resource.node)
         return self._handles[id(resource)]
 
 

@@ -28,6 +28,7 @@ from tensorbrook.ops.sessions import identity_n
 from tensorbrook.saving.composed_arrays import COMPOSED_ARRAYS
 from tensorbrook.saving.composed_images import COMPOSED_IMAGES
 from tensorbrook.saving.composed_linalg import COMPOSED_LINALG
+from tensorbrook.saving.composed_text import COMPOSED_TEXT
 
 
 def _as(name: str) -> Callable[..., Any]:
@@ -140,6 +141,7 @@ COMPOSED: dict[str, Callable[..., Any]] = {
     **COMPOSED_ARRAYS,
     **COMPOSED_IMAGES,
     **COMPOSED_LINALG,
+    **COMPOSED_TEXT,
     "Add": _as("AddV2"),
     "BatchMatMul": _batch_matmul,
     "BatchMatMulV3": _batch_matmul,

@@ -19,7 +19,7 @@ from tensorbrook.core.graph import Graph, Node, SymbolicTensor
 from tensorbrook.core.op import Effect, Op
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import EagerTensor, NDArray, Tensor, wrap
-from tensorbrook.ops.sessions import identity_n, no_op, var_handle
+from tensorbrook.ops.sessions import identity_n, no_op
 from tensorbrook.ops.sources import const, placeholder
 from tensorbrook.trace.builder import GraphBuilder, current_builder
 
@@ -54,7 +54,7 @@ class FrozenPart(NamedTuple):
     """A graph whose inputs are the fed tensors and then `resources`, which are given as the editable graph has them."""
 
     graph: Graph
-    resources: list[Tensor]  # the outputs of `VarHandleOp`s, and captured eager handles
+    resources: list[Tensor]  # the handles that nodes make, and captured eager ones
 
 
 class EditableBuilder(GraphBuilder):
@@ -201,7 +201,7 @@ class EditableBuilder(GraphBuilder):
                 results: Sequence[Tensor]
                 if node.op.effect is Effect.NONE and all(id(x) in fed for x in node.outputs):
                     continue  # It has no results, or they are all given.
-                if node.op is var_handle or node in captured:
+                if "shared_name" in node.attrs or node in captured:  # a variable or a table
                     resources.append(captured.get(node, node.outputs[0]))
                     results = [builder.argument(node.outputs[0].type, node.name)]
                 elif node.op is placeholder:
@@ -214,6 +214,13 @@ class EditableBuilder(GraphBuilder):
                     if values.setdefault(id(x), result) is result and x.dtype is not dtypes.resource:
                         _keep_shape(result, x)
             return FrozenPart(builder.finish([values[id(x)] for x in fetches]), resources)
+
+
+def new_resource(node: Node) -> Tensor:
+    """A variable or table such as this node finds by name, that nothing else shares."""
+    operands = [node.owner.evaluate(x) for x in node.inputs]  # type: ignore[attr-defined]
+    with context.init_scope():
+        return node.op(*operands, **{**node.attrs, "shared_name": ""})
 
 
 def _checked(name: str) -> str:

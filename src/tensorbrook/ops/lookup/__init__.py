@@ -1,0 +1,1 @@
+"""Hash tables, which ops reach through resource handles."""

@@ -1,0 +1,1 @@
+"""Ops on strings. A string tensor is an object array of `bytes`."""
