@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tensorbrook.autodiff.overrides import with_gradient, with_gradient_node
+from tensorbrook.autodiff.sources import values_of, with_values
 from tensorbrook.autodiff.tape import Backward, Cotangent, MissingGradient
 from tensorbrook.core import dtypes, nest
 from tensorbrook.core.context import local
@@ -61,7 +62,7 @@ class _WithGradient:
         results = flat_tensors(result)
         leaves = nest.flatten(args, expand_composites=True)
         variables = [v for v in watcher.variables.values() if not any(v is leaf for leaf in leaves)]
-        sources, backward = _adapted(grad, leaves, variables, results)
+        sources, backward = _adapted(_by_values(grad, args, result), leaves, variables, results)
         if builder is None:
             return with_tensors(result, with_gradient(results, sources, backward))
         traced = _TracedGradient(builder, backward, getattr(grad, "__code__", type(grad)), results, sources)
@@ -112,6 +113,32 @@ def with_tensors(structure: Any, tensors: Sequence[Tensor]) -> Any:
     rest = iter(tensors)
     flat = [None if y is None else next(rest) for y in nest.flatten(structure, expand_composites=True)]
     return nest.pack_sequence_as(structure, flat, expand_composites=True)
+
+
+def _by_values(grad: Callable[..., Any], args: Any, result: Any) -> Callable[..., Any]:
+    """A `grad` that takes and gives ragged and sparse tensors whole, as one that takes and gives their components."""
+    inputs, outputs = nest.flatten(args), [y for y in nest.flatten(result) if y is not None]
+    if values_of(inputs) is inputs and values_of(outputs) is outputs:
+        return grad
+    taken, given = ([_value_flags(x) for x in items] for items in (outputs, inputs))
+
+    @functools.wraps(grad)
+    def adapted(*dys: Any, **variables: Any) -> Any:
+        rest = iter(dys)
+        parts = [[dy for is_values, dy in zip(flags, rest, strict=False) if is_values] for flags in taken]
+        upstream = [with_values(y, dy) for y, kept in zip(outputs, parts, strict=True) for dy in kept]
+        for_args, for_variables = grad(*upstream, **variables) if variables else (grad(*upstream), [])
+        found = iter(_counted(values_of(nest.flatten(for_args)), sum(map(sum, given)), "argument"))
+        flat = [next(found) if is_values else None for flags in given for is_values in flags]
+        return (flat, for_variables) if variables else flat
+
+    return adapted
+
+
+def _value_flags(item: Any) -> list[bool]:
+    """For each component, whether a gradient is due for it."""
+    (values,) = values_of([item])
+    return [values is item or part is values for part in nest.flatten(item, expand_composites=True)]
 
 
 def _adapted(

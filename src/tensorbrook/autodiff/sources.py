@@ -26,3 +26,18 @@ def source_tensor(source: Any) -> Tensor:
     if not isinstance(tensor, Tensor):
         raise TypeError(f"A derivative can be taken only for tensors and variables, got {type(source).__name__}")
     return tensor
+
+
+def values_of(items: list[Any]) -> list[Any]:
+    """Ragged and sparse tensors are differentiated by their values. If there are none, this is the same list."""
+    for item in items:
+        if hasattr(item, "with_values"):
+            return values_of([x.values if hasattr(x, "with_values") else x for x in items])
+    return items
+
+
+def with_values(source: Any, gradient: Any) -> Any:
+    """The gradient for the values of `source`, in the form of `source`."""
+    if gradient is None or not hasattr(source, "with_values"):
+        return gradient
+    return source.with_values(with_values(source.values, gradient))

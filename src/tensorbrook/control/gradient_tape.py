@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any, Self
 
-from tensorbrook.autodiff.sources import UnconnectedGradients, source_tensor, wants_zeros
+from tensorbrook.autodiff.sources import UnconnectedGradients, source_tensor, values_of, wants_zeros, with_values
 from tensorbrook.autodiff.tape import Cotangent, Tape
 from tensorbrook.control.jacobians import stacked_gradients
 from tensorbrook.core import nest, shapes
@@ -93,8 +93,8 @@ class GradientTape:
     ) -> Any:
         """The gradient of the sum of `target`, weighted by `output_gradients`, in the structure of `sources`."""
         zeros, given = wants_zeros(unconnected_gradients), nest.flatten(sources)
-        flat_sources = _values(given)
-        targets, handles = self._resolved(_values(nest.flatten(target)), flat_sources)
+        flat_sources = values_of(given)
+        targets, handles = self._resolved(values_of(nest.flatten(target)), flat_sources)
         upstream = _upstream(targets, output_gradients)
         gradients = self._spent().gradients(targets, upstream, handles)
         if zeros:
@@ -102,7 +102,7 @@ class GradientTape:
                 late.zeros_like(x) if dx is None else dx for x, dx in zip(flat_sources, gradients, strict=True)
             ]
         if flat_sources is not given:
-            gradients = list(map(_with_values, given, gradients))
+            gradients = list(map(with_values, given, gradients))
         return nest.pack_sequence_as(sources, gradients)
 
     def jacobian(
@@ -185,20 +185,6 @@ class GradientTape:
         return stacked_gradients(tape, target, sources, batch_axes=batch_axes, vectorise=vectorise, at_once=at_once)
 
 
-def _values(items: list[Any]) -> list[Any]:
-    """Ragged and sparse tensors are differentiated by their values. If there are none, this is the same list."""
-    for x in items:
-        if hasattr(x, "with_values"):
-            return _values([x.values if hasattr(x, "with_values") else x for x in items])
-    return items
-
-
-def _with_values(source: Any, gradient: Any) -> Any:
-    if gradient is None or not hasattr(source, "with_values"):
-        return gradient
-    return source.with_values(_with_values(source.values, gradient))
-
-
 def _shape_of(source: Any) -> Any:
     dims = source.shape.as_dims
     return dims if shapes.is_known(dims) else late.shape(source)
@@ -211,7 +197,7 @@ def _in_shape(rows: Tensor | None, shape: Any, source: Any) -> Tensor:
 def _upstream(targets: list[Tensor], output_gradients: Any) -> list[Cotangent | None]:
     if output_gradients is None:
         return [None] * len(targets)
-    given = _values(nest.flatten(output_gradients))
+    given = values_of(nest.flatten(output_gradients))
     if len(given) != len(targets):
         raise ValueError(f"There are {len(targets)} targets, but {len(given)} output_gradients")
     upstream: list[Cotangent | None] = []

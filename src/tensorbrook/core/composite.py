@@ -51,6 +51,11 @@ class ComponentSpec(ABC):
     def _from_components(self, components: Any) -> Any:
         """Rebuild a value from its components."""
 
+    @property
+    def _layout(self) -> Any:
+        """What a trace depends on besides the components' types. The less that is, the more calls can share one."""
+        return self
+
     def _rebuilds(self, other: Any) -> bool:
         """Whether `_from_components` is right for a value of the spec `other`, once its components are seen to fit."""
         return True

@@ -34,8 +34,11 @@ class Arguments:
         self.paths: list[nest.Path] = []  # where each leaf was, from the parameter's name on
         self.objects: list[Any] = []  # the other arguments to which a trace refers weakly
         self._variables: dict[int, int] = {}
+        self._declared: dict[int, Any] = {}  # the specs of the leaves that are components of composite tensors
         self.structures = tuple([self._structure(value, (name,)) for name, value in values.items()])
         self.types = tuple(map(_type_of, self.leaves))
+        if self._declared:  # so that, say, another number of ragged values needs no new trace
+            self.types = tuple([_as_declared(type, self._declared.get(at)) for at, type in enumerate(self.types)])
         self.spec_names = tuple([leaf.name if isinstance(leaf, TensorSpec) else None for leaf in self.leaves])
 
     def tensors(self) -> list[Tensor]:
@@ -67,8 +70,11 @@ class Arguments:
             return type(value), repr(value)  # so that a NaN equals itself, and -0.0 is not 0.0
         if isinstance(value, CompositeTensor | TypeSpec):
             spec = value if isinstance(value, TypeSpec) else value._type_spec
-            parts = nest.flatten(value, expand_composites=True)
-            return spec, tuple([self._structure(part, (*path, at)) for at, part in enumerate(parts)])
+            parts, first = nest.flatten(value, expand_composites=True), len(self.leaves)
+            inner = tuple([self._structure(part, (*path, at)) for at, part in enumerate(parts)])
+            if len(self.leaves) - first == len(parts) == len(specs := nest.flatten(spec, expand_composites=True)):
+                self._declared.update(enumerate(specs, first))
+            return spec._layout, inner
         if nest.is_nested(value):
             static = value.__tf_flatten__()[0] if hasattr(value, "__tf_flatten__") else None
             items = tuple([(key, self._structure(item, (*path, key))) for key, item in nest.children(value)])
@@ -109,6 +115,10 @@ def _type_of(leaf: Any) -> TensorType:
         return TensorType(leaf.dtype, leaf.shape.as_dims)
     result: TensorType = (leaf.handle if isinstance(leaf, Variable) else leaf).type
     return result
+
+
+def _as_declared(type: TensorType, spec: Any) -> TensorType:
+    return type._replace(dims=shapes.join(type.dims, spec.shape.as_dims)) if isinstance(spec, TensorSpec) else type
 
 
 class TraceType(ABC):

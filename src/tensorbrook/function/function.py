@@ -50,7 +50,15 @@ def is_symbolic_tensor(tensor: Any) -> bool:
 
 def type_spec_from_value(value: Any) -> TypeSpec:
     """The `TypeSpec` that describes a tensor, a composite tensor, or what converts to a tensor."""
-    spec: TypeSpec = spec_of(value if isinstance(value, CompositeTensor) else convert(value))
+    if isinstance(value, list) and value and isinstance(value[0], CompositeTensor):
+        first, *others = map(spec_of, value)
+        if hasattr(first, "_batch") and all(other == first for other in others):
+            batch: TypeSpec = first._batch(len(value))
+            return batch
+    try:
+        spec: TypeSpec = spec_of(value if isinstance(value, CompositeTensor) else convert(value))
+    except ValueError as error:
+        raise TypeError(f"No TypeSpec describes this {type(value).__name__}. {error}") from None
     return spec
 
 

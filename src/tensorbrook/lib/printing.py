@@ -24,6 +24,13 @@ class _Gap:
         return _MARK * 4
 
 
+class Verbatim:
+    """A string scalar to be printed without quotes, wherever it is in a nest."""
+
+    def __init__(self, text: Tensor) -> None:
+        self.text = text
+
+
 @overloadable
 def print_(
     *inputs: Any,
@@ -41,14 +48,27 @@ def print_(
     if len(inputs) == 1 and is_tensor_like(inputs[0]) and _is_text(tensor := convert(inputs[0])):
         text = tensor
     else:
-        tensors = [convert(x) for x in nest.flatten(inputs) if is_tensor_like(x)]
+        tensors = [x if isinstance(x, Verbatim) else convert(x) for x in nest.flatten(inputs) if _has_gap(x)]
         plain = sep + "".join(x for x in inputs if isinstance(x, str))
         marks = (f"{_MARK}{number}{_MARK}" for number in itertools.count())
         placeholder = next(mark for mark in marks if mark not in plain)
         template = sep.join(x if isinstance(x, str) else _template(x, placeholder) for x in inputs)
-        text = printing.string_format(tensors, template=template, placeholder=placeholder, summarize=summarize)
+        text = _filled(template, placeholder, tensors, summarize)
     printing.print_.results(text, output_stream=_stream_name(output_stream), end=end, name=name)
     return last_operation()
+
+
+def _has_gap(item: Any) -> bool:
+    return is_tensor_like(item) or isinstance(item, Verbatim)
+
+
+def _filled(template: str, placeholder: str, items: list[Any], summarize: int) -> Tensor:
+    at = next((at for at, item in enumerate(items) if isinstance(item, Verbatim)), None)
+    if at is None:
+        return printing.string_format(items, template=template, placeholder=placeholder, summarize=summarize)
+    *before, after = template.split(placeholder, at + 1)
+    start = _filled(placeholder.join(before), placeholder, items[:at], summarize)
+    return start + items[at].text + _filled(after, placeholder, items[at + 1 :], summarize)
 
 
 def _is_text(tensor: Tensor) -> bool:
@@ -56,7 +76,7 @@ def _is_text(tensor: Tensor) -> bool:
 
 
 def _template(value: Any, placeholder: str) -> str:
-    with_gaps = nest.map_structure(lambda x: _Gap() if is_tensor_like(x) else x, value)
+    with_gaps = nest.map_structure(lambda x: _Gap() if _has_gap(x) else x, value)
     return pprint.pformat(with_gaps).replace(repr(_Gap()), placeholder)
 
 

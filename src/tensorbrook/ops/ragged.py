@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorbrook import prim
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.errors import OperandError
@@ -15,8 +16,10 @@ from tensorbrook.core.op import Array, Indices, Static, op
 from tensorbrook.core.shapes import Dim, Partial, TensorType
 from tensorbrook.core.tensor import NDArray, Tensor
 from tensorbrook.ops.families import sum_to_shape
+from tensorbrook.ops.segments import dense_bincount
 from tensorbrook.ops.shaping import index_dtype
-from tensorbrook.ops.statics import Vector, product
+from tensorbrook.ops.statics import Vector, as_scalar, product
+from tensorbrook.prim import Value
 
 
 def splits_of(lengths: NDArray) -> NDArray:
@@ -152,6 +155,36 @@ def ragged_tensor_to_tensor_shape(
     return TensorType(values.dtype, tuple(own if dim == -1 else dim for dim, own in zip(shape, box, strict=True)))
 
 
+@ragged_tensor_to_tensor.lowering
+def lower_ragged_tensor_to_tensor(
+    shape: Static,
+    values: Value,
+    default_value: Value,
+    row_partition_tensors: list[Value],
+    *,
+    row_partition_types: tuple[str, ...],
+) -> Any:
+    """Each element of the result walks down the row splits to its value, and takes the default if it falls off."""
+    nested, inner = [prim.cast(x, dtypes.int64) for x in row_partition_tensors], values.shape[1:]
+    if isinstance(shape, int) or {*row_partition_types} != {"ROW_SPLITS"} or not all(x.size for x in nested):
+        return NotImplemented
+    if any(dim not in (-1, own) for dim, own in zip(shape[len(nested) + 1 :], inner, strict=True)):
+        return NotImplemented
+    counts = [*(x.size - 1 for x in nested), values.shape[0]]
+    places = prim.iota([counts[0] if shape[0] < 0 else shape[0]], 0, dtypes.int64)
+    is_real = places < counts[0]
+    for splits, count, width in zip(nested, counts[1:], shape[1:], strict=False):
+        size, column = splits.size, (*places.shape, 1)
+        prim.check(prim.equal(prim.slice_(splits, [range(1)]), 0))
+        prim.check(prim.equal(prim.slice_(splits, [range(size - 1, size)]), count))
+        prim.check(prim.slice_(splits, [range(size - 1)]) <= prim.slice_(splits, [range(1, size)]))
+        starts, limits = (prim.reshape(prim.gather(splits, at), column) for at in (places, places + 1))
+        places = starts + prim.iota([width], 0, dtypes.int64)
+        is_real = prim.reshape(is_real, column) & (places < limits)
+    is_real = prim.reshape(is_real, (*places.shape, *(1,) * len(inner)))
+    return prim.select(is_real, prim.gather(values, places), default_value)
+
+
 def _sources(shape: Static, values_shape: Vector, partitions: list[Tensor], types: tuple[str, ...]) -> Tensor:
     """For each element of the padded result, its place among all the elements of the values, or -1."""
     places = late.reshape(late.range_(0, product(values_shape), 1), values_shape)
@@ -184,3 +217,26 @@ def padding_gradient(
 
 
 ragged_tensor_to_tensor.linear_in("values", "default_value")
+
+
+@op("RaggedBincount", dtypes.NUMBERS, widens=True)
+def ragged_bincount(
+    splits: Indices, values: Indices, size: Static, weights: Array, *, binary_output: bool = False
+) -> Array:
+    """The weight in each row of each number below `size`. With empty `weights`, each occurrence counts as 1."""
+    check_splits(splits, len(values))
+    if values.size and values.min() < 0:
+        raise OperandError(f"the numbers to count must not be negative, got {values.min()}")
+    rows = len(splits) - 1
+    cells = np.where(values < size, np.repeat(np.arange(rows) * size, np.diff(splits)) + values, rows * size)
+    counts: Array = dense_bincount.kernel(cells, rows * size, weights, binary_output=binary_output)
+    return counts.reshape(rows, size)
+
+
+@ragged_bincount.shape_rule
+def ragged_bincount_shape(
+    splits: TensorType, values: TensorType, size: Partial, weights: TensorType, *, binary_output: bool
+) -> TensorType:
+    shapes.as_dims(as_scalar(size, "size"), "size")
+    shapes.merge(shapes.with_rank(values.dims, 1, "values"), weights.dims if shapes.size_of(weights.dims) else None)
+    return TensorType(weights.dtype, (_one_less(shapes.with_rank(splits.dims, 1, "splits")[0]), size))

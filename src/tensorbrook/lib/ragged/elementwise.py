@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorbrook.core import dtypes, errors, nest
+from tensorbrook.core.operators import Operators
 from tensorbrook.core.overloads import Family, overload
 from tensorbrook.lib import arrays, creation, debugging, indexing, layers, random
 from tensorbrook.lib.math import arithmetic
@@ -143,7 +144,7 @@ def _reflected(function: Callable[..., Any]) -> Callable[..., Any]:
 def _equality(function: Callable[..., Any], when_unlike: bool) -> Callable[..., Any]:
     """As with dense tensors, shapes that do not broadcast get one answer."""
 
-    def method(x: RaggedTensor, y: Any) -> Any:
+    def method(x: Any, y: Any, name: str | None = None) -> Any:
         if y is None:
             return when_unlike
         try:
@@ -160,4 +161,5 @@ for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "
 for _name in ("neg", "abs", "invert", "lt", "le", "gt", "ge"):
     setattr(RaggedTensor, f"__{_name}__", _forward(getattr(operator, f"__{_name}__")))
 for _name, _function in (("eq", comparisons.equal), ("ne", comparisons.not_equal)):
-    setattr(RaggedTensor, f"__{_name}__", _equality(_function, when_unlike=_name == "ne"))
+    _method = _equality(_function, when_unlike=_name == "ne")
+    setattr(RaggedTensor, f"__{_name}__", overload(RaggedTensor, getattr(Operators, f"__{_name}__"))(_method))

@@ -83,11 +83,11 @@ def _concat(values: Any, axis: Any, name: str | None = None) -> Any:
 def stack(values: Any, axis: int = 0, name: str | None = None) -> Any:
     """Tensors of one rank, side by side along a new axis. Their lengths may differ along the axes after it."""
     tensors, rank = _operands(values)
-    axis, dtype = _axis(axis, None if rank is None else rank + 1), splits_dtype(*tensors, default=dtypes.int32)
+    axis, dtype = _axis(axis, None if rank is None else rank + 1), splits_dtype(*tensors)
     if axis == rank and not any(map(partitions_of, tensors)):
         return arrays.stack(tensors, axis)
-    if rank == 1:
-        sizes = typed([length(x, dtype) for x in tensors], dtype)
+    if rank == 1:  # TensorFlow's row splits are int32 in just this case.
+        sizes = typed([length(x, dtypes.int32) for x in tensors], dtypes.int32)
         return assemble(arrays.concat(tensors, 0), [RowPartition.of_lengths(sizes)])
     depth = max(1, *(len(partitions_of(x)) for x in tensors))
     return _joined([arrays.expand_dims(deepened(x, depth, dtype), axis) for x in tensors], axis, dtype)

@@ -339,8 +339,9 @@ class RaggedTensor(CompositeTensor):
         return RaggedTensorSpec.from_value(self)
 
     def _in_loop(self, invariant: Any) -> Any:
+        """A step may change the lengths of uniform rows unseen, so only an invariant can fix them."""
         if not isinstance(invariant, RaggedTensorSpec):
-            return self
+            return assemble(self.flat_values, list(map(RowPartition, self.nested_row_splits)))
         if not self._type_spec.is_subtype_of(invariant):
             raise ValueError(f"A loop variable is {self._type_spec}, which does not fit its invariant {invariant}")
         return invariant._from_components(invariant._to_components(self))
@@ -462,6 +463,12 @@ class RaggedTensorSpec(TypeSpec, RowSpec):
     def _from_components(self, components: Sequence[Any]) -> Any:
         flat_values, *splits = (x if isinstance(x, Tensor) else convert(x) for x in components)
         return assemble(flat_values, [RowPartition(x, self._shape[axis]) for axis, x in enumerate(splits, 1)])
+
+    @property
+    def _layout(self) -> RaggedTensorSpec:
+        axes = enumerate(self._shape.as_dims or ())
+        widths = [width if 0 < axis <= self._ragged_rank else None for axis, width in axes]
+        return self._with_shape(TensorShape(widths or None))
 
     def _rebuilds(self, other: RaggedTensorSpec) -> bool:
         return all(self._shape[axis] in (None, other.shape[axis]) for axis in range(1, self._ragged_rank + 1))

@@ -1,0 +1,9 @@
+"""`tf.experimental`."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tensorbrook.api.experimental import numpy as numpy
+    from tensorbrook.lib.optional import Optional as Optional
+    from tensorbrook.lib.ragged.partition import RowPartition as RowPartition
+    from tensorbrook.lib.ragged.shape import DynamicRaggedShape as DynamicRaggedShape
