@@ -250,6 +250,7 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.lib.clock import timestamp as timestamp
     from tensorbrook.lib.device_spec import DeviceSpec as DeviceSpec
     from tensorbrook.lib.diagnostics import get_logger as get_logger
+    from tensorbrook.lib.image.patches import extract_volume_patches as extract_volume_patches
     from tensorbrook.lib.math.bits import bitcast as bitcast
     from tensorbrook.lib.math.counting import histogram_fixed_width as histogram_fixed_width
     from tensorbrook.lib.math.counting import histogram_fixed_width_bins as histogram_fixed_width_bins
@@ -261,7 +262,6 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.lib.ragged.tensor import RaggedTensor as RaggedTensor
     from tensorbrook.lib.ragged.tensor import RaggedTensorSpec as RaggedTensorSpec
     from tensorbrook.lib.rearranging import batch_to_space as batch_to_space
-    from tensorbrook.lib.rearranging import extract_volume_patches as extract_volume_patches
     from tensorbrook.lib.rearranging import required_space_to_batch_paddings as required_space_to_batch_paddings
     from tensorbrook.lib.rearranging import reverse_sequence as reverse_sequence
     from tensorbrook.lib.rearranging import space_to_batch as space_to_batch

@@ -156,29 +156,6 @@ def depth_to_space(input: Any, block_size: int, data_format: str = "NHWC", name:
     return _regrouped(x, sizes, [_IN_DEPTH[at] for at in data_format], [_IN_SPACE[at] for at in data_format], name)
 
 
-def extract_volume_patches(
-    input: Any, ksizes: Sequence[int], strides: Sequence[int], padding: str, name: str | None = None
-) -> Tensor:
-    """The windows of a batch of volumes, each flattened into the channels."""
-    for what, given in (("ksizes", ksizes), ("strides", strides)):
-        if len(given) != 5 or (given[0], given[4]) != (1, 1) or min(given) < 1:
-            raise _refusal(f"`{what}` must be 1, three positive numbers and 1, got {given}")
-    if padding not in ("SAME", "VALID"):
-        raise _refusal(f"`padding` must be SAME or VALID, got {padding!r}")
-    x = shaping.ensure_shape(input, shape=(None,) * 5)
-    for axis in (3, 2, 1):  # each becomes two: the windows, and the places in one
-        size, window, stride = sizes_of(x)[axis], ksizes[axis], strides[axis]
-        count = (size + stride - (1 if padding == "SAME" else window)) // stride
-        if padding == "SAME":
-            lacking = comparison.maximum((count - 1) * stride + window - size, 0)
-            x = arrays.pad(
-                x, [(lacking // 2, lacking - lacking // 2) if at == axis else (0, 0) for at in range(8 - axis)]
-            )
-        x = gathering.gather(x, filling.range_(0, count, 1)[:, None] * stride + filling.range_(0, window, 1), axis)
-    x = shaping.transpose(x, (0, 1, 3, 5, 2, 4, 6, 7))
-    return shaping.reshape(x, (*sizes_of(x)[:4], math.prod(sizes_of(x)[4:])), name=name)
-
-
 @names_result
 def reverse_sequence(
     input: Any, seq_lengths: Any, seq_axis: int | None = None, batch_axis: int | None = None, name: str | None = None

@@ -60,9 +60,6 @@ COMPOSED_ARRAYS: dict[str, Callable[..., Any]] = {
     "Bucketize": _bucketize,
     "DepthToSpace": lambda x, *, block_size, data_format: rearranging.depth_to_space(x, block_size, data_format),
     "DynamicStitch": partitions.dynamic_stitch,
-    "ExtractVolumePatches": lambda x, *, ksizes, strides, padding: rearranging.extract_volume_patches(
-        x, ksizes, strides, padding
-    ),
     "FakeQuantWithMinMaxArgs": _with_fixed_range(quantization.fake_quant_with_min_max_args),
     "FakeQuantWithMinMaxArgsGradient": _with_fixed_range(quantization.fake_quant_with_min_max_args_gradient),
     "FakeQuantWithMinMaxVars": _with_range(quantization.fake_quant_with_min_max_vars),
