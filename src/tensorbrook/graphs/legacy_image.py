@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tensorbrook.core.op import Op
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib import binary
 from tensorbrook.lib.creation import get_static_value
@@ -24,9 +25,13 @@ class ResizeMethod:
     AREA = 3
 
 
-_OPS = {"bilinear": ops.resize_bilinear, "nearest": ops.resize_nearest_neighbor, "bicubic": ops.resize_bicubic}
-_OPS["area"] = ops.resize_area
-_METHODS = {**_OPS, **dict(enumerate(_OPS.values()))}
+_OPS = {
+    "bilinear": ops.resize_bilinear,
+    "nearest": ops.resize_nearest_neighbor,
+    "bicubic": ops.resize_bicubic,
+    "area": ops.resize_area,
+}
+_METHODS: dict[Any, Op] = dict([*_OPS.items(), *enumerate(_OPS.values())])  # by name, or by number
 
 
 def _either(old: Any, new: Any, names: str) -> Any:

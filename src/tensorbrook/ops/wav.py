@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import struct
 import wave
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.errors import OperandError
 from tensorbrook.core.op import Array, Indices, op
 from tensorbrook.core.shapes import TensorType
-from tensorbrook.core.tensor import NDArray
 
 _FORMAT = struct.Struct("<HHiIHH")
 _PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
@@ -35,7 +35,7 @@ def _format_and_data(file: bytes) -> tuple[bytes, bytes]:
     return found[b"fmt "], found[b"data"]
 
 
-def _samples(data: memoryview, encoding: int, width: int) -> NDArray:
+def _samples(data: memoryview, encoding: int, width: int) -> Any:
     if encoding == _FLOAT:
         return np.frombuffer(data, f"<f{width}")
     if width == 1:

@@ -126,7 +126,9 @@ def non_max_suppression_padded(
 
     def choose(pair: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         pad = bool(pad_to_max_output_size)
-        indices, _, valid = suppress(*pair, max_output_size, threshold, pad_to_max_output_size=pad, name=name)
+        indices, _, valid = suppress(
+            pair[0], pair[1], max_output_size, threshold, pad_to_max_output_size=pad, name=name
+        )
         return indices, valid
 
     if boxes.ndim == 2 or not pad_to_max_output_size:

@@ -32,8 +32,10 @@ def decode_image(
     """An image from a file of any format. A GIF or WebP gives all its frames, unless `expand_animations` is false."""
     dtype = dtypes.as_dtype(dtype)
     stored = dtype if dtype in (dtypes.uint8, dtypes.float32) else dtypes.uint16
-    attrs = {"channels": int(channels or 0), "dtype": stored, "expand_animations": bool(expand_animations)}
-    return convert_image_dtype(codecs.decode_image(contents, **attrs), dtype)
+    image = codecs.decode_image(
+        contents, channels=int(channels or 0), dtype=stored, expand_animations=bool(expand_animations)
+    )
+    return convert_image_dtype(image, dtype)
 
 
 def decode_jpeg(

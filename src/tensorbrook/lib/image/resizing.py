@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.convert import convert
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.function.heavy_ops import accelerate
 from tensorbrook.lib.image.arguments import as_batch, as_float, larger, refusal, require, sides
 from tensorbrook.lib.image.geometry import pad_to_bounding_box
 from tensorbrook.lib.math.casts import cast
@@ -31,12 +32,27 @@ class ResizeMethod:
     MITCHELLCUBIC = "mitchellcubic"
 
 
+_FEW_ELEMENTS = 1 << 17
 _INTERPOLATIONS = {"bilinear": ops.resize_bilinear, "bicubic": ops.resize_bicubic}
 _FILTERS = {
     "bilinear": "triangle",
     "bicubic": "keyscubic",
     **{name: name for name in ("lanczos3", "lanczos5", "gaussian", "mitchellcubic")},
 }
+
+
+def _work(images: Any, size_or_image: Any, **attrs: Any) -> int:
+    """What NumPy's passes over the larger of operand and result cost. A small image is never worth compiling for."""
+    height, width = size_or_image if isinstance(size_or_image, tuple) else size_or_image.shape[1:3]
+    elements: int = max(images.size, len(images) * height * width * images.shape[3])
+    return 128 * elements if elements > _FEW_ELEMENTS else 0
+
+
+for _op in (
+    *(ops.resize_nearest_neighbor_grad, ops.resize_bilinear, ops.resize_bilinear_grad),
+    *(ops.resize_bicubic, ops.resize_bicubic_grad, ops.resize_area, ops.resize_area_grad),
+):
+    accelerate(_op, _work)
 
 
 def _resizer(method: str, antialias: bool) -> Resizer:

@@ -58,7 +58,8 @@ def _bilinear(read: Reader, y: Tensor, x: Tensor, dtype: dtypes.DType) -> Tensor
 
     def between(near: Tensor, far: Tensor, at: Tensor) -> Tensor:
         near, far = cast(near, dtype), cast(far, dtype)
-        return near + (far - near) * cast(at - floor(at), dtype)[..., None]
+        fraction: Tensor = cast(at - floor(at), dtype)
+        return near + (far - near) * fraction[..., None]
 
     left, right = floor(x), ceil(x)
     above, below = (between(read(row, left), read(row, right), x) for row in (floor(y), ceil(y)))
@@ -80,8 +81,8 @@ def _steps(count: Any) -> Tensor:
     return as_float(range_(count))
 
 
-def _with_pixels(images: Any) -> Tensor:
-    images = with_rank(images, 4, "images")
+def _with_pixels(value: Any) -> Tensor:
+    images = with_rank(value, 4, "images")
     if 0 in (images.dims or ())[1:3]:
         raise refusal(f"images must have pixels, got shape {images.shape}")
     return images

@@ -148,7 +148,7 @@ decode_webp.shape_rule(_decoded_frames)
 @op("ExtractJpegShape", _STRING)
 def extract_jpeg_shape(contents: Array, *, output_type: DType = dtypes.int32) -> Array:
     """The height, width and channels of a JPEG, from its header."""
-    with readers.opened(contents.item(), "JPEG") as image:
+    with readers.opened(readers.without_metadata(contents.item()), "JPEG") as image:
         return np.array([image.height, image.width, image.layers])
 
 

@@ -24,6 +24,7 @@ MOST_SAMPLES = 1 << 29  # frames x height x width x channels; TensorFlow has the
 
 _SIGNATURES = {b"\xff\xd8\xff": "JPEG", png.SIGNATURE: "PNG", b"GIF8": "GIF", b"BM": "BMP"}
 _END_OF_JPEG = b"\xff\xd9"
+_JPEG_COLOR_MARKERS = (b"\xff\xe0", b"\xff\xee")  # JFIF's and Adobe's, which say what the channels are
 _LUMA = np.array([9797, 19234, 3737], np.uint32)  # libpng's weights, out of 2**15
 _BROKEN = (OSError, SyntaxError, ValueError, EOFError, LookupError, struct.error, zlib.error)  # Pillow raises them all
 
@@ -55,7 +56,7 @@ def opened(data: bytes, format: str) -> Iterator[Any]:
     from PIL import BmpImagePlugin, GifImagePlugin, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
     # `Image.open` would apply a size limit that is global, and so the program's own to set.
-    reader = {
+    reader: Any = {
         "JPEG": JpegImagePlugin.JpegImageFile,
         "PNG": PngImagePlugin.PngImageFile,
         "GIF": GifImagePlugin.GifImageFile,
@@ -79,20 +80,36 @@ def _pixels(image: Any, mode: str | None = None) -> NDArray:
     return np.atleast_3d(image if mode in (None, image.mode) else image.convert(mode))
 
 
+def without_metadata(jpeg: bytes) -> bytes:
+    """The file less its leading EXIF, ICC and like segments, which Pillow would parse and complain of."""
+    kept, start = [jpeg[:2]], 2
+    while b"\xff\xe0" <= (marker := jpeg[start : start + 2]) <= b"\xff\xef":
+        end = start + 2 + int.from_bytes(jpeg[start + 2 : start + 4])
+        if marker in _JPEG_COLOR_MARKERS:
+            kept.append(jpeg[start:end])
+        start = end
+    return b"".join([*kept, jpeg[start:]])
+
+
+def _can_smooth_color(jpeg: Any) -> bool:
+    """Whether colour has fewer samples than brightness, and enough of them across for libjpeg to interpolate."""
+    across, down = (len({layer[at] for layer in jpeg.layer}) > 1 for at in (1, 2))
+    return bool(jpeg.mode != "L" and (jpeg.width > 4 if across else down))
+
+
 def _read_jpeg(data: bytes, channels: int, options: JpegOptions) -> NDArray:
-    with opened(data + _END_OF_JPEG * options.try_recover_truncated, "JPEG") as image:
+    with opened(without_metadata(data) + _END_OF_JPEG * options.try_recover_truncated, "JPEG") as image:
         _check_size(image.height, image.width, max(channels, min(image.layers, 3)))
         size = tuple(-(-length // options.ratio) for length in image.size)
         image.draft("L" if channels == 1 else None, tuple(max(length // options.ratio, 1) for length in image.size))
         # Pillow has one switch for both the fast DCT, TensorFlow's default, and blocky upsampling of colour.
-        upsamples = image.mode != "L" and len({layer[1:3] for layer in image.layer}) > 1
-        is_fast = not options.fancy_upscaling if upsamples else options.dct_method != "INTEGER_ACCURATE"
+        is_fast = not options.fancy_upscaling if _can_smooth_color(image) else options.dct_method != "INTEGER_ACCURATE"
         image.decoderconfig = (image.decoderconfig[0], int(is_fast))
         try:
             image.load()
         except OSError:
             image.tile = []  # keep the rows that were read; the others are black
-            rows = _pixels(image).any((1, 2)).nonzero()[0].max(initial=-1) + 1
+            rows = np.flatnonzero(_pixels(image).any((1, 2))).max(initial=-1) + 1
             if options.acceptable_fraction >= 1 or rows < options.acceptable_fraction * image.height:
                 raise
         pixels = _pixels(image if image.size == size else image.resize(size))

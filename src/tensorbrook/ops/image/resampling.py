@@ -65,7 +65,8 @@ def picked(x: Image, indices: NDArray, axis: int) -> Image:
 
 def interpolated(x: Image, taps: Taps, axis: int) -> Image:
     """Two taps, in float32, in the form that leaves a flat region exactly as it is."""
-    before, after = (as_dtype(picked(x, indices, axis), dtypes.float32) for indices in taps.indices)
+    before: Image = as_dtype(picked(x, taps.indices[0], axis), dtypes.float32)
+    after: Image = as_dtype(picked(x, taps.indices[1], axis), dtypes.float32)
     after -= before
     after *= _spread(taps.weights[1], after, axis)
     after += before

@@ -63,7 +63,7 @@ def resize_nearest_neighbor(
 @op("ResizeNearestNeighborGrad", dtypes.REALS)
 def resize_nearest_neighbor_grad(
     grads: Array, size: Static, *, align_corners: bool = False, half_pixel_centers: bool = False
-) -> Array:
+) -> Any:
     """Each pixel of an image of `size` is the sum of those that were copied from it."""
     down, across = _taps(taps.nearest, (0, *size), grads.shape[1:3], align_corners, half_pixel_centers)
     return _adjoint(grads, down, across, size, dtypes.as_dtype(grads.dtype))
@@ -106,7 +106,7 @@ def resize_bicubic_grad(
 
 def _per_area(shape: Shape, size: Shape, align_corners: bool) -> float:
     down, across = (Axis(length, new, align_corners).step for length, new in zip(shape[1:3], size, strict=True))
-    return float(1 / (down * across)) if down * across else np.nan
+    return float(1 / (down * across))
 
 
 @op("ResizeArea", dtypes.REALS)
@@ -199,21 +199,21 @@ def _adjoint_shape(grads: TensorType, original_image: TensorType, *placement: Te
     return TensorType(original_image.dtype, shapes.merge(found, dims, "the batches and channels of the operands"))
 
 
-def _define_copying(resize: Op, adjoint: Op) -> None:
-    """The rules of an op that takes the size of its result, as its adjoint does."""
-    resize.shape_rule(_copied_shape)
-    resize.lowering(resize.kernel)
-    (source, _) = resize.signature.positions
-    resize.linear_in(source)
-    batch_by_rows(resize)
+for _op, _source in ((resize_nearest_neighbor, "images"), (resize_nearest_neighbor_grad, "grads")):
+    _op.shape_rule(_copied_shape)
+    _op.lowering(_op.kernel)
+    _op.linear_in(_source)
+    batch_by_rows(_op)
 
-    def for_images(dy: Tensor, images_shape: Any, **attrs: Any) -> Tensor:
-        return adjoint(dy, images_shape[1:3], **attrs)
 
-    def for_grads(dy: Tensor, grads_shape: Any, **attrs: Any) -> Tensor:
-        return adjoint(dy, grads_shape[1:3], **attrs)
+@gradient_with_attrs(resize_nearest_neighbor, "images")
+def resize_nearest_neighbor_gradient(dy: Tensor, images_shape: Any, **attrs: Any) -> Tensor:
+    return resize_nearest_neighbor_grad(dy, images_shape[1:3], **attrs)
 
-    gradient_with_attrs(resize, source)(for_images if source == "images" else for_grads)
+
+@gradient_with_attrs(resize_nearest_neighbor_grad, "grads")
+def resize_nearest_neighbor_grad_gradient(dy: Tensor, grads_shape: Any, **attrs: Any) -> Tensor:
+    return resize_nearest_neighbor(dy, grads_shape[1:3], **attrs)
 
 
 def _define_blending(resize: Op, adjoint: Op) -> None:
@@ -235,8 +235,6 @@ def _define_blending(resize: Op, adjoint: Op) -> None:
         return resize(dy, grads_shape[1:3], **attrs)
 
 
-_define_copying(resize_nearest_neighbor, resize_nearest_neighbor_grad)
-_define_copying(resize_nearest_neighbor_grad, resize_nearest_neighbor)
 _define_blending(resize_bilinear, resize_bilinear_grad)
 _define_blending(resize_bicubic, resize_bicubic_grad)
 _define_blending(resize_area, resize_area_grad)

@@ -49,7 +49,7 @@ class Axis(NamedTuple):
     @property
     def step(self) -> np.float32:
         """The distance, in the source, between two pixels of the result."""
-        ends = self.align_corners and self.size > 1
+        ends = self.align_corners and min(self.length, self.size) > 1
         return np.float32(self.length - ends) / np.float32(self.size - ends)
 
     def positions(self) -> NDArray:
@@ -98,7 +98,7 @@ def area(axis: Axis) -> Taps:
     """Every pixel under the result's, weighted by how much of it is covered. The weights add up to `axis.step`."""
     edges = np.arange(axis.size + 1, dtype=np.float32) * axis.step
     starts, ends = edges[:-1], edges[1:]
-    count = (np.ceil(ends) - np.floor(starts)).max(initial=1)
+    count = (np.ceil(ends) - np.floor(starts)).max()
     pixels = np.floor(starts) + np.arange(count, dtype=np.float32)[:, None]
     covered = np.maximum(np.minimum(pixels + 1, ends) - np.maximum(pixels, starts), 0)
     weights = np.where((pixels < starts) & (pixels + 1 > ends), axis.step, covered)
