@@ -50,7 +50,7 @@ def conjugate_gradient(
         return r if preconditioner is None else convert(preconditioner.matvec(r))
 
     def goes_on(state: CGState) -> Tensor:
-        return (state.i < max_iter) & reduce_any(abs(_dot(state.r, state.r)) > limit)
+        return convert((state.i < max_iter) & reduce_any(abs(_dot(state.r, state.r)) > limit))
 
     def step(state: CGState) -> list[CGState]:
         image = operator.matvec(state.p)

@@ -131,8 +131,8 @@ def _normalized(x: Tensor, plan: Sequence[tuple[int, Size]], norm: str | None, d
         raise ValueError(f'norm must be None, "backward", "ortho" or "forward", got {norm!r}')
     if not powers[norm]:
         return x
-    points = cast(math.prod(size for _, size in plan), dtypes.float64)  # type: ignore[misc]
-    return x * cast(points ** (-direction * powers[norm]), x.dtype)
+    points = cast(math.prod(size for _, size in plan), dtypes.float64)
+    return x * convert(cast(points ** (-direction * powers[norm]), x.dtype))
 
 
 def _fft(x: Tensor, size: Size) -> Tensor:

@@ -44,7 +44,7 @@ def _lengths(frame_length: Any, fft_length: Any) -> tuple[Size, Size]:
 def _tapered(frames: Tensor, size: Size, window_fn: WindowFunction, level: float = 1) -> Tensor:
     if window_fn is None:
         return frames if level == 1 else frames * level
-    return frames * window_fn(convert(size), dtype=frames.dtype)
+    return frames * convert(window_fn(convert(size), dtype=frames.dtype), frames.dtype)
 
 
 def stft(

@@ -15,6 +15,7 @@ from tensorbrook.ops.filling import band_part, one_hot, ones_like
 from tensorbrook.ops.joining import concat
 from tensorbrook.ops.linalg.matrices import (
     adj,
+    is_large,
     least,
     lower_half,
     matrix_dims,
@@ -29,14 +30,12 @@ from tensorbrook.ops.linalg.matrices import (
 from tensorbrook.ops.linalg.solvers import NOT_INVERTIBLE, triangular_solve
 from tensorbrook.ops.trailing import length
 
-_LARGE = 64  # from this order on, SciPy's LAPACK repays its call: NumPy's copies more, and widens to double precision
-
 
 @matrix_op("Cholesky")
 def cholesky(input: Array) -> Array:
     """The lower factor of each matrix, from its lower triangle. It is all NaN if that is not positive definite."""
     order = input.shape[-1]
-    if order < _LARGE:
+    if not is_large(input):
         try:
             return np.linalg.cholesky(input)
         except np.linalg.LinAlgError:
@@ -62,6 +61,8 @@ cholesky.shape_rule(square_shape)
 @matrix_op("Qr")
 def qr(input: Array, *, full_matrices: bool = False) -> list[Array]:
     """Orthonormal columns, and an upper triangle, whose product is the matrix."""
+    if is_large(input):
+        return list(scipy_linalg().qr(input, mode="full" if full_matrices else "economic", check_finite=False))
     return list(np.linalg.qr(input, "complete" if full_matrices else "reduced"))
 
 

@@ -75,6 +75,11 @@ def scipy_linalg() -> Any:
     return importlib.import_module("scipy.linalg")
 
 
+def is_large(matrices: NDArray) -> bool:
+    """Whether to use SciPy. NumPy is quicker over many small matrices, but works in double precision."""
+    return min(matrices.shape[-2:]) >= 64 and matrices.size > 0
+
+
 def each_system(solve: Callable[[NDArray, NDArray], Any], matrices: NDArray, rhs: NDArray) -> NDArray:
     """Run a solver of one system on two stacks that broadcast."""
     batch = np.broadcast_shapes(matrices.shape[:-2], rhs.shape[:-2])

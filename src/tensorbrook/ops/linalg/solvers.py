@@ -19,6 +19,7 @@ from tensorbrook.ops.linalg.matrices import (
     adjoint_array,
     each_system,
     in_double,
+    is_large,
     matrix_dims,
     matrix_op,
     on_finite,
@@ -37,11 +38,29 @@ from tensorbrook.ops.reductions import sum_
 NOT_INVERTIBLE = "Input is not invertible."
 
 
+def _lapack(routine: str, *operands: Any, **options: Any) -> Any:
+    """The results of a routine that ends with a status, which reports a zero pivot."""
+    *results, status = scipy_linalg().get_lapack_funcs(routine, operands[:1])(*operands, **options)
+    if status:
+        raise np.linalg.LinAlgError
+    return results
+
+
+def _inverted(matrix: Array, _: Array) -> Any:
+    """LAPACK is column-major, so here and below it factors the transpose, which spares it a slow copy."""
+    return _lapack("getri", *_lapack("getrf", matrix.T), lwork=64 * len(matrix), overwrite_lu=True)[0].T
+
+
+def _solved(matrix: Array, rhs: Array) -> Any:
+    return _lapack("getrs", *_lapack("getrf", matrix.T), rhs, trans=1)[0]
+
+
 @matrix_op("MatrixInverse")
 def matrix_inverse(input: Array, *, adjoint: bool = False) -> Array:
     """The inverse of each matrix, or of its adjoint."""
+    input = adjoint_array(input) if adjoint else input
     try:
-        return np.linalg.inv(adjoint_array(input) if adjoint else input)
+        return each_system(_inverted, input, input) if is_large(input) else np.linalg.inv(input)
     except np.linalg.LinAlgError:
         raise OperandError(NOT_INVERTIBLE) from None
 
@@ -54,8 +73,9 @@ def matrix_inverse_gradient(dy: Tensor, result: Tensor, adjoint: bool) -> Tensor
 @matrix_op("MatrixSolve")
 def matrix_solve(matrix: Array, rhs: Array, *, adjoint: bool = False) -> Array:
     """The x for which `matrix @ x`, or its adjoint times x, is `rhs`."""
+    matrix = adjoint_array(matrix) if adjoint else matrix
     try:
-        return np.linalg.solve(adjoint_array(matrix) if adjoint else matrix, rhs)
+        return each_system(_solved, matrix, rhs) if is_large(matrix) else np.linalg.solve(matrix, rhs)
     except np.linalg.LinAlgError:
         raise OperandError("Input matrix is not invertible.") from None
 

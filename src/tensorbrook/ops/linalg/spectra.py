@@ -20,12 +20,14 @@ from tensorbrook.ops.linalg.diagonals import as_diagonal, main_diagonal
 from tensorbrook.ops.linalg.matrices import (
     adj,
     adjoint_array,
+    is_large,
     least,
     lower_half,
     matrix_dims,
     matrix_op,
     on_finite,
     real_part,
+    scipy_linalg,
     square_dims,
     stack_of,
 )
@@ -52,7 +54,11 @@ def self_adjoint_eig(input: Array, *, compute_v: bool = True) -> list[Array]:
     """The ascending eigenvalues of the Hermitian matrix with this lower triangle, and its eigenvectors as columns."""
     if not np.isfinite(input).all():
         _require_finite(np.tril(input))
-    return list(np.linalg.eigh(input)) if compute_v else [np.linalg.eigvalsh(input), _no_vectors(input)]
+    if not compute_v:
+        return [np.linalg.eigvalsh(input), _no_vectors(input)]
+    return list(
+        scipy_linalg().eigh(input, driver="evd", check_finite=False) if is_large(input) else np.linalg.eigh(input)
+    )
 
 
 @self_adjoint_eig.shape_rule
@@ -109,7 +115,7 @@ def svd(input: Array, *, compute_uv: bool = True, full_matrices: bool = False) -
     """The descending singular values s, and u and v, for which the matrix is `u @ diag(s) @ adjoint(v)`."""
     if not compute_uv:
         return [*on_finite(lambda x: [np.linalg.svdvals(x)], input), _no_vectors(input), _no_vectors(input)]
-    u, s, vh = on_finite(lambda x: np.linalg.svd(x, full_matrices), input)
+    u, s, vh = on_finite(lambda x: (scipy_linalg() if is_large(x) else np.linalg).svd(x, full_matrices), input)
     return [s, u, adjoint_array(vh)]
 
 

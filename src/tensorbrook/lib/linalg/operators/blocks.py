@@ -106,7 +106,7 @@ class _Factorwise(Structured):
 
     def _mapped(self, method: str, **hints: Hint) -> LinearOperator:
         parts = [getattr(operator, method)() for operator in self._operators]
-        return type(self)(**self._parameters | {"operators": parts, "name": None} | hints)
+        return self._remade(operators=parts, name=None, **hints)
 
     def _linop_adjoint(self) -> LinearOperator:
         return self._mapped("adjoint")

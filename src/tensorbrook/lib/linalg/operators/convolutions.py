@@ -114,10 +114,10 @@ class _Circulant(Structured):
         return debugging.assert_equal(values := self._eigvals(), conj(values), "The spectrum is not real.")
 
     def _linop_adjoint(self) -> LinearOperator:
-        return type(self)(**self._parameters | {"spectrum": conj(self._spectrum)})
+        return self._remade(spectrum=conj(self._spectrum))
 
     def _linop_inverse(self) -> LinearOperator:
-        return type(self)(**self._parameters | {"spectrum": 1 / convert(self._spectrum)})
+        return self._remade(spectrum=1 / convert(self._spectrum))
 
 
 class LinearOperatorCirculant(_Circulant):

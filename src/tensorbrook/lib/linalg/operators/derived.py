@@ -291,7 +291,7 @@ class LinearOperatorLowRankUpdate(Structured):
 
     def _times(self, x: Tensor, adjoint: bool) -> Tensor:
         left, right = self._factors(adjoint)
-        return left @ matmul(right, x, adjoint_a=True) + self._base_operator.matmul(x, adjoint)
+        return left @ matmul(right, x, adjoint_a=True) + convert(self._base_operator.matmul(x, adjoint))
 
     def _into(self, rhs: Tensor, adjoint: bool) -> Tensor:
         if self._base_operator.is_non_singular is False:

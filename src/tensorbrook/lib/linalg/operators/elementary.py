@@ -176,8 +176,8 @@ class _Unitary(Structured):
     def _log_abs_determinant(self) -> Tensor:
         return self._batched(0)
 
-    def _cond(self) -> Tensor:
-        return self._batched(1)
+    def _singular_values(self) -> Tensor:
+        return abs(self._batched(1, 1))
 
     def _linop_inverse(self) -> LinearOperator:
         return self.adjoint()
@@ -221,6 +221,9 @@ class LinearOperatorHouseholder(_Unitary):
 
     def _determinant(self) -> Tensor:
         return self._batched(-1)
+
+    def _assert_self_adjoint(self) -> None:
+        """A reflection is, although rounding may hide that in its dense form."""
 
     def _eigvals(self) -> Tensor:
         return padded(self._batched(1, size_of(self, -1) - 1), 1, 0, value=-1)

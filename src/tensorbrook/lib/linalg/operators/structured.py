@@ -57,7 +57,7 @@ def size_of(operator: LinearOperator, axis: int) -> Size:
 def held(value: Any, what: str, rank: int) -> Any:
     """An operator's argument as a tensor. A variable stays one, so that the operator follows it."""
     x = value if is_tensor_like(value) else convert(value)
-    if (TensorShape(x.shape).rank or 0) < rank and TensorShape(x.shape).rank is not None:
+    if TensorShape(x.shape).rank in range(rank):
         raise ValueError(f"{what} must have rank {rank} or more, got shape {x.shape}")
     return x
 
@@ -122,6 +122,10 @@ class Structured(LinearOperator, CompositeTensor):
         batches, *sizes = self._extent(_dynamically)
         batch = functools.reduce(arrays.broadcast_dynamic_shape, (convert(b, dtypes.int32) for b in batches))
         return arrays.concat([batch, sizes], 0)
+
+    def _remade(self, **changes: Any) -> LinearOperator:
+        """An operator like this, but for some of its arguments."""
+        return type(self)(**self._parameters | changes)
 
     def _batched(self, x: Any, *sizes: Size) -> Tensor:
         """`x` broadcast to the batch shape, followed by `sizes`."""
