@@ -58,8 +58,8 @@ def _bilinear(read: Reader, y: Tensor, x: Tensor, dtype: dtypes.DType) -> Tensor
 
     def between(near: Tensor, far: Tensor, at: Tensor) -> Tensor:
         near, far = cast(near, dtype), cast(far, dtype)
-        fraction: Tensor = cast(at - floor(at), dtype)
-        return near + (far - near) * fraction[..., None]
+        blend: Tensor = near + (far - near) * cast(at - floor(at), dtype)[..., None]
+        return blend
 
     left, right = floor(x), ceil(x)
     above, below = (between(read(row, left), read(row, right), x) for row in (floor(y), ceil(y)))

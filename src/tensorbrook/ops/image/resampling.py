@@ -68,7 +68,8 @@ def interpolated(x: Image, taps: Taps, axis: int) -> Image:
     before: Image = as_dtype(picked(x, taps.indices[0], axis), dtypes.float32)
     after: Image = as_dtype(picked(x, taps.indices[1], axis), dtypes.float32)
     after -= before
-    after *= _spread(taps.weights[1], after, axis)
+    fractions: Image = _spread(taps.weights[1], after, axis)
+    after *= fractions
     after += before
     return after
 
