@@ -1,7 +1,5 @@
 """`tf.ragged`."""
 
-from typing import TYPE_CHECKING
-
 from tensorbrook.lib.ragged.elementwise import map_flat_values as map_flat_values
 from tensorbrook.lib.ragged.factories import constant as constant
 from tensorbrook.lib.ragged.factories import range_ as _range
@@ -12,9 +10,5 @@ from tensorbrook.lib.ragged.gathering import stack_dynamic_partitions as stack_d
 from tensorbrook.lib.ragged.joining import stack as stack
 from tensorbrook.lib.strings.crosses import ragged_cross as _cross
 from tensorbrook.lib.strings.crosses import ragged_cross_hashed as _cross_hashed
-
-if TYPE_CHECKING:
-    from tensorbrook.lib.ragged.crosses import cross as cross
-    from tensorbrook.lib.ragged.crosses import cross_hashed as cross_hashed
 
 cross, cross_hashed, range = _cross, _cross_hashed, _range

@@ -103,9 +103,12 @@ class _Rows:
             rows = rows[::-1] if reverse else rows
             return carried, [_gathered([row[at] for row in rows], spec) for at, spec in enumerate(kept)]
 
+        written: list[Tensor] = []
+
         def body(steps: Tensor, carried: Any, stacks: list[TensorArray]) -> tuple[Any, ...]:
             at = position(steps)
             carried, results = step(carried, self[at])
+            written[:] = results
             return steps + 1, carried, [stack.write(at, x) for stack, x in zip(stacks, results, strict=True)]
 
         alike = [infer_shape and type(x) is not _Piece for x in kept]
@@ -116,14 +119,14 @@ class _Rows:
         stacks = [stack.write(position(0), x) for stack, x in zip(stacks, first, strict=True)] if first else stacks
         state, names = (int(seeded), carried, stacks), ("the step", "the accumulator", "the results")
         _, carried, stacks = iterate(lambda steps, *_: steps < self.count, body, state, names=names)
-        return carried, list(map(_emptied, stacks, kept))
+        return carried, list(map(_emptied, stacks, kept, written))
 
 
-def _emptied(array: TensorArray, spec: TensorSpec) -> Tensor:
+def _emptied(array: TensorArray, spec: TensorSpec, written: Tensor) -> Tensor:
     if type(spec) is not _Piece:
         return array.stack()
-    items = array.flow.type.element  # what the body wrote, which gives a shape even if no step runs
-    return TensorArray(spec.dtype, flow=array.flow, element_shape=items and items.dims).concat()
+    shape = spec.shape.merge_with(written.shape)
+    return TensorArray(spec.dtype, flow=array.flow, element_shape=shape).concat()
 
 
 def _gathered(items: list[Tensor], spec: TensorSpec) -> Tensor:

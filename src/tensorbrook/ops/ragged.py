@@ -29,16 +29,37 @@ def splits_of(lengths: NDArray) -> NDArray:
     return splits
 
 
+def counted_from(starts: NDArray | int, splits: NDArray) -> NDArray:
+    """For each value, its position in its row plus that row's start."""
+    result: NDArray = np.repeat(starts - splits[:-1].astype(np.int64, copy=False), np.diff(splits))
+    result += np.arange(len(result))
+    return result
+
+
 def offsets_of(splits: NDArray) -> NDArray:
     """The position of each value in its row."""
-    offsets: NDArray = np.arange(splits[-1]) - np.repeat(splits[:-1], np.diff(splits))
-    return offsets
+    return counted_from(0, splits)
 
 
 def check_splits(splits: NDArray, count: int) -> None:
     """Refuse splits that do not cut `count` values into rows."""
     if not len(splits) or splits[0] != 0 or splits[-1] != count or (splits[1:] < splits[:-1]).any():
         raise OperandError(f"row splits must rise from 0 to the number of values, {count}; got {splits}")
+
+
+def _bounding_shape(nested: Sequence[NDArray], values: NDArray) -> list[int]:
+    """The shape of the smallest dense tensor that holds every row. It checks the splits."""
+    for splits, count in zip(nested, [*(len(below) - 1 for below in nested[1:]), len(values)], strict=True):
+        check_splits(splits, count)
+    return [len(nested[0]) - 1, *(int(np.diff(splits).max(initial=0)) for splits in nested), *values.shape[1:]]
+
+
+def _positions(nested: Sequence[NDArray], axis: int) -> NDArray:
+    """The position of each flat value along one axis."""
+    result = offsets_of(nested[axis - 1]) if axis else np.arange(len(nested[0]) - 1)
+    for splits in nested[axis:]:
+        result = np.repeat(result, np.diff(splits))
+    return result
 
 
 def _one_less(dim: Dim) -> Dim:
@@ -59,6 +80,8 @@ def ragged_range(starts: Array, limits: Array, deltas: Array, *, Tsplits: DType 
         raise OperandError(f"the ranges have more elements than {Tsplits.name} can count")
     counts = counts.astype(np.int64, copy=False)
     splits = splits_of(counts)
+    if starts.dtype.kind == "i" and (deltas == 1).all():
+        return [splits, counted_from(starts, splits)]
     starts, deltas = (np.repeat(x, counts) if x.ndim else x for x in (starts, deltas))
     return [splits, starts + offsets_of(splits) * deltas]
 
@@ -103,10 +126,7 @@ def ragged_tensor_to_tensor(
 ) -> Array:
     """A dense tensor, padded with `default_value` or cut to `shape`, where -1 stands for the longest row."""
     nested = list(_as_row_splits(row_partition_tensors, row_partition_types))
-    for splits, count in zip(nested, [*(len(below) - 1 for below in nested[1:]), len(values)], strict=True):
-        check_splits(splits, count)
-    lengths = [np.diff(splits) for splits in nested]
-    box = [len(lengths[0]), *(int(each.max(initial=0)) for each in lengths), *values.shape[1:]]
+    box = _bounding_shape(nested, values)
     dims = box if isinstance(shape, int) else [own if dim < 0 else dim for dim, own in zip(shape, box, strict=True)]
     depth = len(nested) + 1
     result = np.empty(dims, values.dtype)
@@ -114,11 +134,12 @@ def ragged_tensor_to_tensor(
     if dims[depth:] != box[depth:] and default_value.size > 1:
         raise OperandError("`shape` can change the inner axes only if default_value is a scalar")
     result[...] = default_value
-    places, kept = np.arange(box[0]), np.arange(box[0]) < dims[0]
-    for splits, counts, dim in zip(nested, lengths, dims[1:], strict=False):
-        offsets = offsets_of(splits)
-        places, kept = np.repeat(places * dim, counts) + offsets, np.repeat(kept, counts) & (offsets < dim)
-    if not kept.all():
+    places = np.arange(box[0])
+    for splits, dim in zip(nested, dims[1:], strict=False):
+        places = counted_from(places * dim, splits)
+    cut = [axis for axis in range(depth) if dims[axis] < box[axis]]
+    if cut:
+        kept = np.logical_and.reduce([_positions(nested, axis) < dims[axis] for axis in cut])
         places, values = places[kept], values[kept]
     result.reshape(np.prod(dims[:depth]), *dims[depth:])[places, *shared] = values[:, *shared]
     return result
@@ -217,6 +238,37 @@ def padding_gradient(
 
 
 ragged_tensor_to_tensor.linear_in("values", "default_value")
+
+
+@op("RaggedTensorToSparse")
+def ragged_tensor_to_sparse(rt_nested_splits: list[Indices], rt_dense_values: Array) -> list[Array]:
+    """The indices, values and dense shape of the sparse tensor that has the same elements."""
+    box, depth = _bounding_shape(rt_nested_splits, rt_dense_values), len(rt_nested_splits) + 1
+    indices = np.empty((*rt_dense_values.shape, len(box)), np.int64)
+    outer, *inner = np.indices((1, *box[depth:]), sparse=True)
+    for axis in range(depth):
+        indices[..., axis] = _positions(rt_nested_splits, axis).reshape(len(indices), *outer.shape[1:])
+    for axis, positions in enumerate(inner, depth):
+        indices[..., axis] = positions
+    return [indices.reshape(-1, len(box)), rt_dense_values.ravel(), np.array(box)]
+
+
+@ragged_tensor_to_sparse.shape_rule
+def ragged_tensor_to_sparse_shape(rt_nested_splits: list[TensorType], rt_dense_values: TensorType) -> list[TensorType]:
+    if not rt_nested_splits:
+        raise OperandError("there must be row splits for at least one axis")
+    for splits in rt_nested_splits:
+        shapes.with_rank(splits.dims, 1, "row splits")
+    shapes.require_rank_at_least(rt_dense_values.dims, 1, "values")
+    size, inner = shapes.size_of(rt_dense_values.dims), rt_dense_values.rank
+    rank = None if inner is None else len(rt_nested_splits) + inner
+    values = TensorType(rt_dense_values.dtype, (size,))
+    return [TensorType(dtypes.int64, (size, rank)), values, TensorType(dtypes.int64, (rank,))]
+
+
+@ragged_tensor_to_sparse.gradient_for("rt_dense_values")
+def sparse_values_gradient(dy: Sequence[Tensor], rt_dense_values_shape: Vector) -> Tensor:
+    return late.reshape(dy[1], rt_dense_values_shape)
 
 
 @op("RaggedBincount", dtypes.NUMBERS, widens=True)

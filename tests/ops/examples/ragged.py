@@ -26,6 +26,11 @@ def ranges(starts, limits):
     return result.row_splits, result.values
 
 
+def as_sparse(x):
+    sparse = tf.RaggedTensor.from_row_splits(x, [0, 0, 2]).to_sparse()
+    return sparse.indices, sparse.values, sparse.dense_shape
+
+
 def through_optional(x):
     held = tf.raw_ops.OptionalFromValue(components=[x])
     flags = [tf.raw_ops.OptionalHasValue(optional=each) for each in (held, tf.raw_ops.OptionalNone())]
@@ -35,9 +40,7 @@ def through_optional(x):
 EXAMPLES = [
     Example(
         "ragged_range",
-        lambda starts, limits: [
-            tf.ensure_shape(x, [size]) for x, size in zip(ranges(starts, limits), (4, 3), strict=True)
-        ],
+        ranges,
         np.int32([0, 5, -1]),
         np.int32([3, 2, 0]),
         expect=[np.int64([0, 2, 2, 3]), np.int32([0, 2, -1])],
@@ -55,6 +58,12 @@ EXAMPLES = [
         lambda x: tf.RaggedTensor.from_row_splits(rows(x), OUTER).to_tensor(shape=[3, 2, 4]),
         draw.normal(5),
         expect=lambda x: np.concatenate([padded(x, 0, 4), np.zeros((1, 4), x.dtype)])[[[0, 3], [1, 2], [3, 3]],],
+    ),
+    Example(
+        "ragged_to_sparse",
+        as_sparse,
+        draw.normal(2, 2),
+        expect=lambda x: [np.int64([[1, 0, 0], [1, 0, 1], [1, 1, 0], [1, 1, 1]]), x.ravel(), np.int64([2, 2, 2])],
     ),
     Example(
         "ragged_bincount",

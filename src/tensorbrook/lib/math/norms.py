@@ -107,7 +107,8 @@ def global_norm(t_list: Sequence[Any], name: str | None = None) -> Tensor:
 def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None) -> Tensor | IndexedSlices:
     """`t` with each element brought within the bounds, which must broadcast to its shape."""
     values = _values(t)
-    return _with_values(t, _shaped_like(values, maximum(minimum(values, clip_value_max), clip_value_min, name)))
+    clipped = maximum(minimum(values, clip_value_max), clip_value_min, name)
+    return _with_values(t, _shaped_like(values, convert(clipped)))
 
 
 def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Tensor | IndexedSlices:

@@ -15,8 +15,8 @@ from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.math.bits import bitcast
 from tensorbrook.lib.math.elementwise import right_shift
 from tensorbrook.lib.ragged.counts import require, typed
-from tensorbrook.lib.ragged.partition import RowPartition, spread
-from tensorbrook.lib.ragged.rows import take
+from tensorbrook.lib.ragged.partition import RowPartition
+from tensorbrook.lib.ragged.rows import spread, take
 from tensorbrook.lib.ragged.tensor import RaggedTensor, assemble, splits_dtype
 from tensorbrook.lib.sparse.tensor import SparseTensor
 from tensorbrook.ops.strings.buckets import fingerprint

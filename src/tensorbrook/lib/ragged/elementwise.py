@@ -16,8 +16,7 @@ from tensorbrook.lib.math import arithmetic
 from tensorbrook.lib.math import elementwise as comparisons
 from tensorbrook.lib.ragged.broadcasting import broadcast
 from tensorbrook.lib.ragged.counts import typed
-from tensorbrook.lib.ragged.partition import coordinates
-from tensorbrook.lib.ragged.rows import alike, require_same_rows
+from tensorbrook.lib.ragged.rows import alike, coordinates, require_same_rows
 from tensorbrook.lib.ragged.tensor import (
     RaggedTensor,
     as_tensor_or_ragged,
@@ -105,6 +104,15 @@ def _dropout(x: Any, rate: Any, noise_shape: Any = None, seed: Any = None, name:
     if noise_shape is not None:
         raise ValueError("`noise_shape` is not supported for a RaggedTensor")
     return _unary(random.dropout, x, rate, seed=seed)
+
+
+@overload(RaggedTensor, random.stateless_dropout)
+def _stateless_dropout(
+    x: Any, rate: Any, seed: Any, rng_alg: Any = None, noise_shape: Any = None, name: str | None = None
+) -> Any:
+    if noise_shape is not None:
+        raise ValueError("`noise_shape` is not supported for a RaggedTensor")
+    return _unary(random.stateless_dropout, x, rate, seed, rng_alg)
 
 
 @overload(RaggedTensor, layers.embedding_lookup)

@@ -13,8 +13,8 @@ from tensorbrook.lib import indexing
 from tensorbrook.lib import partitions as dense_partitions
 from tensorbrook.lib.indexing import gather, known_int
 from tensorbrook.lib.ragged.counts import count_up, require, typed
-from tensorbrook.lib.ragged.partition import RowPartition, spread
-from tensorbrook.lib.ragged.rows import below, rank_of, require_same_rows, take
+from tensorbrook.lib.ragged.partition import RowPartition
+from tensorbrook.lib.ragged.rows import below, rank_of, require_same_rows, spread, take
 from tensorbrook.lib.ragged.tensor import (
     RaggedTensor,
     as_tensor_or_ragged,

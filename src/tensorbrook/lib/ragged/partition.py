@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -294,16 +293,3 @@ class RowPartitionSpec(TypeSpec):
 
     def _rebuilds(self, other: Any) -> bool:
         return bool(other.is_subtype_of(self))
-
-
-def spread(labels: Tensor, partitions: Iterable[RowPartition]) -> Tensor:
-    """A label for each outermost row, as that of each value under it."""
-    for partition in partitions:
-        labels = gathering.gather(labels, partition.value_rowids(), 0)
-    return labels
-
-
-def coordinates(partitions: Sequence[RowPartition]) -> list[Tensor]:
-    """For each axis up to the last ragged one, the position of every flat value along it."""
-    inner = (spread(partition.offsets_in_rows(), partitions[at + 1 :]) for at, partition in enumerate(partitions))
-    return [spread(partitions[0].value_rowids(), partitions[1:]), *inner]

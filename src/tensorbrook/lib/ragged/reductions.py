@@ -21,8 +21,8 @@ from tensorbrook.lib.math import counting, elementwise, ordering, reductions, se
 from tensorbrook.lib.math.casts import cast, real
 from tensorbrook.lib.ragged.counts import Count, as_count, known, lengths, typed
 from tensorbrook.lib.ragged.gathering import labelled_slices
-from tensorbrook.lib.ragged.partition import RowPartition, coordinates, spread
-from tensorbrook.lib.ragged.rows import rank_of
+from tensorbrook.lib.ragged.partition import RowPartition
+from tensorbrook.lib.ragged.rows import coordinates, rank_of, spread
 from tensorbrook.lib.ragged.tensor import (
     RaggedTensor,
     as_tensor_or_ragged,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tensorbrook.core import dtypes
@@ -42,6 +42,19 @@ def take(x: Any, rows: Tensor) -> Any:
         selected, rows = partition.select(rows)
         partitions.append(selected)
     return assemble(gather(flat_values_of(x), rows), partitions)
+
+
+def spread(labels: Tensor, partitions: Iterable[RowPartition]) -> Tensor:
+    """A label for each outermost row, as that of each value under it."""
+    for partition in partitions:
+        labels = gather(labels, partition.value_rowids())
+    return labels
+
+
+def coordinates(partitions: Sequence[RowPartition]) -> list[Tensor]:
+    """For each axis up to the last ragged one, the position of every flat value along it."""
+    inner = (spread(partition.offsets_in_rows(), partitions[at + 1 :]) for at, partition in enumerate(partitions))
+    return [spread(partitions[0].value_rowids(), partitions[1:]), *inner]
 
 
 def require_same_rows(a: Sequence[RowPartition], b: Sequence[RowPartition], what: str) -> None:

@@ -18,9 +18,9 @@ from tensorbrook.core.tensor import EagerTensor, NDArray, Tensor
 from tensorbrook.core.tensor_shape import TensorShape
 from tensorbrook.lib.ragged import padded
 from tensorbrook.lib.ragged.counts import Count, as_count, count_up, length, lengths, require, typed
-from tensorbrook.lib.ragged.partition import RowPartition, coordinates
+from tensorbrook.lib.ragged.partition import RowPartition
 from tensorbrook.lib.sparse.tensor import SparseTensor, as_sparse, shaped
-from tensorbrook.ops import gathering, joining, shaping
+from tensorbrook.ops import gathering, ragged, shaping
 
 
 class RaggedTensor(CompositeTensor):
@@ -303,9 +303,8 @@ class RaggedTensor(CompositeTensor):
 
     def to_sparse(self, name: str | None = None) -> SparseTensor:
         """The same elements as a sparse tensor of the bounding shape."""
-        deep = deepened(self, self.ragged_rank + len(lengths(self.flat_values, dtypes.int64)) - 1)
-        indices = typed(joining.pack(coordinates(partitions_of(deep)), axis=1), dtypes.int64)
-        return shaped(indices, deep.flat_values, self.bounding_shape(out_type=dtypes.int64), self.shape.as_dims)
+        parts = ragged.ragged_tensor_to_sparse.results(self.nested_row_splits, self.flat_values, name=name)
+        return shaped(parts[0], parts[1], parts[2], self.shape.as_dims)
 
     def numpy(self) -> NDArray:
         """A NumPy array, of dtype object wherever rows differ in length."""
