@@ -8,17 +8,16 @@ from typing import Any
 from tensorbrook.control.loops import while_loop
 from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert
+from tensorbrook.core.late import REGISTRY, late
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib import arrays
 from tensorbrook.lib.creation import eye, range_
 from tensorbrook.lib.indexing import gather, where
-from tensorbrook.lib.linalg.decompositions import svd
-from tensorbrook.lib.linalg.solvers import det
-from tensorbrook.lib.math.casts import cast, conj
+from tensorbrook.lib.math.casts import cast, conj, real
 from tensorbrook.lib.math.elementwise import is_finite, log, maximum
 from tensorbrook.lib.math.ordering import cumprod
 from tensorbrook.lib.math.reductions import reduce_max, reduce_sum
-from tensorbrook.ops.linalg.matrices import adj
+from tensorbrook.lib.products import adjoint
 from tensorbrook.ops.scattering import unsorted_segment_sum
 from tensorbrook.ops.statics import as_int32
 from tensorbrook.ops.trailing import length
@@ -42,16 +41,24 @@ def _overlap_add(signal: Tensor, frame_step: Tensor) -> Tensor:
     return arrays.transpose(unsorted_segment_sum(arrays.transpose(signal), places, span))
 
 
+def _svd(input: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Ops are looked up by name here, so that `import tensorbrook` need not load linear algebra."""
+    s, u, v = REGISTRY["Svd"].results(input)
+    return real(s), u, v
+
+
 def _pseudo_inverse(input: Tensor, rcond: Tensor) -> Tensor:
-    s, u, v = svd(input)
+    s, u, v = _svd(input)
     kept = where(s > cast(rcond, s.dtype)[..., None] * s[..., :1], 1 / s, 0)
-    return convert(v * cast(kept, v.dtype)[..., None, :] @ adj(u))
+    return convert(v * cast(kept, v.dtype)[..., None, :] @ adjoint(u))
 
 
 def _cofactors(input: Tensor) -> Tensor:
-    s, u, v = svd(input)
+    s, u, v = _svd(input)
     others = cast(cumprod(s, -1, exclusive=True) * cumprod(s, -1, exclusive=True, reverse=True), u.dtype)
-    return (det(u) * conj(det(v)))[..., None, None] * conj(u * others[..., None, :] @ adj(v))
+    return (late.determinant(u) * conj(late.determinant(v)))[..., None, None] * conj(
+        u * others[..., None, :] @ adjoint(v)
+    )
 
 
 def _exponential(input: Tensor) -> Tensor:

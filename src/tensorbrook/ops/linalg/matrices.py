@@ -92,7 +92,7 @@ def each_system(solve: Callable[[NDArray, NDArray], Any], matrices: NDArray, rhs
 
 def on_finite(function: Callable[[NDArray], Any], matrices: NDArray) -> list[NDArray]:
     """The results of an iterative method, with NaN for each matrix that is not finite, on which it might never end."""
-    finite = np.isfinite(matrices).all((-2, -1))
+    finite = np.asarray(np.isfinite(matrices).all((-2, -1)))
     if finite.all():
         return list(function(matrices))
     results = list(function(np.where(finite[..., None, None], matrices, np.eye(*matrices.shape[-2:]))))

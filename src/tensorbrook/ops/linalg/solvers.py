@@ -121,7 +121,7 @@ def _substituted(matrix: Array, rhs: Array, lower: bool) -> Array:
     """Substitution in many small systems at once, a row at a time."""
     if not lower:
         return _substituted(matrix[..., ::-1, ::-1], rhs[..., ::-1, :], True)[..., ::-1, :]
-    x = np.empty(rhs.shape, rhs.dtype)
+    x: Array = np.empty(rhs.shape, rhs.dtype)
     for row in range(x.shape[-2]):
         known = np.einsum("...j,...jk->...k", matrix[..., row, :row], x[..., :row, :])
         x[..., row, :] = (rhs[..., row, :] - known) / matrix[..., row, row, None]
