@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from tensorbrook.core.dtypes import as_dtype
+from tensorbrook.core.overloads import unary_elementwise
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops import binary, files
 from tensorbrook.trace.editable import last_operation
@@ -36,11 +37,13 @@ def decode_raw(
     return binary.decode_padded_raw(input_bytes, fixed_length, name=name, **attrs)
 
 
+@unary_elementwise
 def encode_base64(input: Any, pad: bool = False, name: str | None = None) -> Tensor:
     """Each string in web-safe base 64, which has `-` and `_` for `+` and `/`."""
     return binary.encode_base64(input, pad=bool(pad), name=name)
 
 
+@unary_elementwise
 def decode_base64(input: Any, name: str | None = None) -> Tensor:
     """The inverse of `encode_base64`, with or without padding."""
     return binary.decode_base64(input, name=name)

@@ -68,7 +68,8 @@ def _filled(template: str, placeholder: str, items: list[Any], summarize: int) -
         return printing.string_format(items, template=template, placeholder=placeholder, summarize=summarize)
     *before, after = template.split(placeholder, at + 1)
     start = _filled(placeholder.join(before), placeholder, items[:at], summarize)
-    return start + items[at].text + _filled(after, placeholder, items[at + 1 :], summarize)
+    verbatim: Tensor = items[at].text
+    return start + verbatim + _filled(after, placeholder, items[at + 1 :], summarize)
 
 
 def _is_text(tensor: Tensor) -> bool:

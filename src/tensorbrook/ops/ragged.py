@@ -130,7 +130,7 @@ def ragged_tensor_to_tensor(
     dims = box if isinstance(shape, int) else [own if dim < 0 else dim for dim, own in zip(shape, box, strict=True)]
     depth = len(nested) + 1
     result = np.empty(dims, values.dtype)
-    shared = tuple(slice(min(pair)) for pair in zip(dims[depth:], box[depth:], strict=True))
+    shared: Any = tuple(slice(min(pair)) for pair in zip(dims[depth:], box[depth:], strict=True))
     if dims[depth:] != box[depth:] and default_value.size > 1:
         raise OperandError("`shape` can change the inner axes only if default_value is a scalar")
     result[...] = default_value

@@ -7,6 +7,7 @@ from typing import Any
 from tensorbrook.core import dtypes
 from tensorbrook.core.context import executing_eagerly
 from tensorbrook.core.convert import convert
+from tensorbrook.core.overloads import unary_elementwise
 from tensorbrook.core.shapes import show
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib import arrays
@@ -33,6 +34,7 @@ def _like(amount: Any, pixels: Tensor) -> Tensor:
     return result
 
 
+@unary_elementwise
 def adjust_brightness(image: Any, delta: Any) -> Tensor:
     """Add `delta`, a fraction of the full range, to every channel."""
     return as_floats(lambda x: x + _like(delta, x), image)
@@ -51,6 +53,7 @@ def adjust_contrast(images: Any, contrast_factor: Any) -> Tensor:
     return as_floats(adjusted, images)
 
 
+@unary_elementwise
 def adjust_gamma(image: Any, gamma: Any = 1, gain: Any = 1) -> Tensor:
     """`gain * image ** gamma`, on a scale from 0 to 1."""
     require(gamma >= 0, "gamma must not be negative")

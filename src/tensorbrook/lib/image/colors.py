@@ -7,6 +7,7 @@ from typing import Any
 
 from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert
+from tensorbrook.core.overloads import unary_elementwise
 from tensorbrook.core.shapes import show
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib import arrays
@@ -25,6 +26,7 @@ _RGB_TO_YUV = (_LUMA, (-0.14714119, -0.28886916, 0.43601035), (0.61497538, -0.51
 _YUV_TO_RGB = ((1, 0, 1.13988303), (1, -0.394642334, -0.58062185), (1, 2.03206185, 0))
 
 
+@unary_elementwise
 @names_result
 def convert_image_dtype(image: Any, dtype: Any, saturate: bool = False, name: str | None = None) -> Tensor:
     """An image as another dtype, scaled to that dtype's range. With `saturate`, values beyond it are clipped."""

@@ -10,7 +10,7 @@ import numpy as np
 from tensorbrook.core import dtypes, fast
 from tensorbrook.core.convert import convert, first_tensor, is_tensor_like
 from tensorbrook.core.indexed_slices import IndexedSlices
-from tensorbrook.core.overloads import binary_elementwise, overloadable, unary_elementwise
+from tensorbrook.core.overloads import Family, NotDenseError, binary_elementwise, overloadable, unary_elementwise
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.naming import names_result
 from tensorbrook.ops import arithmetic, casts, comparison, exponentials, rounding, special, trigonometry
@@ -57,10 +57,13 @@ def reciprocal_no_nan(x: Any, name: str | None = None) -> Tensor:
     return arithmetic.div_no_nan(1, convert(x), name=name)
 
 
-@unary_elementwise
 def abs_(x: Any, name: str | None = None) -> Tensor:
     """The magnitude of each element. That of a complex number is real."""
-    x = convert(x)
+    try:
+        x = convert(x)
+    except NotDenseError as refusal:
+        result: Tensor = refusal.redirect(abs_, Family.UNARY)(x, name)
+        return result
     return casts.complex_abs(x, name=name) if x.dtype.is_complex else _real_abs(x, name)
 
 

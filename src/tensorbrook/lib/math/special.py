@@ -45,6 +45,7 @@ def betainc(a: Any, b: Any, x: Any, name: str | None = None) -> Tensor:
     return incomplete.betainc(a, b, x, name=name)
 
 
+@binary_elementwise
 def zeta(x: Any, q: Any, name: str | None = None) -> Tensor:
     """The Hurwitz zeta function: the sum of (q + n) ** -x for n from 0 up. Only `q` has a gradient."""
     return incomplete.zeta(x, q, name=name)

@@ -33,7 +33,7 @@ def map_flat_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     if not ragged:
         return op(*args, **kwargs)
     splits_dtype(*ragged)
-    counts = {x.flat_values.shape[0] for x in ragged} - {None}
+    counts = {count for x in ragged if (count := x.flat_values.shape[0]) is not None}
     if len(counts) > 1:
         raise ValueError(f"The ragged arguments' flat_values must all have the same length, got {sorted(counts)}")
     for other in ragged[1:]:
@@ -83,7 +83,7 @@ for _relation in ("equal", "none_equal", "less", "less_equal", "greater", "great
 def _where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Any:
     if x is not None:
         partitions, flat = broadcast(as_tensor_or_ragged(condition), *alike(x, y))
-        return assemble(indexing.where(*flat), partitions)
+        return assemble(indexing.where(flat[0], flat[1], flat[2]), partitions)
     found = indexing.where(condition.flat_values)
     outer = typed(arrays.stack(coordinates(partitions_of(condition)), 1), dtypes.int64)
     return arrays.concat([indexing.gather(outer, found[:, 0]), found[:, 1:]], 1)

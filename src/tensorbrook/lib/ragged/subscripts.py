@@ -139,7 +139,7 @@ def _slice_of_each_row(partition: RowPartition, start: Count, stop: Count, step:
     return RowPartition(splits, width), sources
 
 
-RaggedTensor.__getitem__ = getitem  # type: ignore[method-assign,assignment]
+RaggedTensor.__getitem__ = getitem  # type: ignore[method-assign]
 
 
 def _steps(x: RaggedTensor) -> Counted:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from tensorbrook.core import dtypes
+from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.composite import CompositeTensor, RowSpec
 from tensorbrook.core.convert import convert
 from tensorbrook.core.dtypes import DType
@@ -31,6 +31,8 @@ class RaggedTensor(CompositeTensor):
     """
 
     __array_priority__ = 100  # so that `array * ragged` comes here
+
+    _row_partition: RowPartition
 
     if TYPE_CHECKING:
 
@@ -453,7 +455,7 @@ class RaggedTensorSpec(TypeSpec, RowSpec):
         rows, splits = self._shape[0], []
         for axis in range(1, self._ragged_rank + 1):
             splits.append(TensorSpec([None if rows is None else rows + 1], self._row_splits_dtype))
-            rows = None if rows is None or self._shape[axis] is None else rows * self._shape[axis]
+            rows = shapes.size_of((rows, self._shape[axis]))
         return [TensorSpec(TensorShape([rows]).concatenate(self._shape[self._ragged_rank + 1 :]), self._dtype), *splits]
 
     def _to_components(self, value: Any) -> list[Tensor]:
