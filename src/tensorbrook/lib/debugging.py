@@ -19,9 +19,17 @@ from tensorbrook.ops import checks, comparison, reductions, shaping
 from tensorbrook.trace.editable import last_operation
 
 
+class Items(list[Any]):
+    """A message made of several strings and tensors."""
+
+
+def _spread(items: Iterable[Any]) -> list[Any]:
+    return [part for item in items for part in (item if isinstance(item, Items) else [item])]
+
+
 def _require(condition: Tensor, items: Iterable[Any], summarize: int | None, name: str | None) -> Any:
     text, data = [""], []
-    for item in items:
+    for item in _spread(items):
         if isinstance(item, str):
             text[-1] = f"{text[-1]} {item}".strip()
         elif item is not None:
@@ -35,7 +43,7 @@ def _require(condition: Tensor, items: Iterable[Any], summarize: int | None, nam
 def _require_now(condition: Tensor, items: list[Any], summarize: int | None, name: str | None) -> Any:
     """As `_require`, but a condition that is known to be false while tracing raises then, as in TensorFlow."""
     if isinstance(condition, SymbolicTensor) and condition.constant is not None and not condition.constant.all():
-        items = [x.constant if isinstance(x, SymbolicTensor) else x for x in items]
+        items = [x.constant if isinstance(x, SymbolicTensor) else x for x in _spread(items)]
         with init_scope():
             _require(convert(condition.constant), items, summarize, name)
     return _require(condition, items, summarize, name)
@@ -223,7 +231,6 @@ def assert_type(tensor: Any, tf_type: Any, message: str | None = None, name: str
         raise TypeError(f"{message or ''} {name or 'The tensor'} must be {wanted.name}, got {found.name}".strip())
 
 
-@unary_elementwise
 def assert_proper_iterable(values: Any) -> None:
     """Raise a `TypeError` unless `values` is an iterable of items, and not itself a tensor, an array or text."""
     is_single = isinstance(values, Tensor | np.ndarray | str | bytes) or hasattr(values, "dense_shape")
@@ -231,6 +238,7 @@ def assert_proper_iterable(values: Any) -> None:
         raise TypeError(f"`values` must be a list, a tuple or the like, got {type(values).__name__}")
 
 
+@unary_elementwise
 def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:
     """`tensor`, which must have no NaN or infinity. Its gradient is checked too."""
     return checks.check_numerics(tensor, message=message, name=name)
