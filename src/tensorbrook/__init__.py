@@ -2,6 +2,7 @@
 
 # This comes after the subpackages have become attributes, so `function` here is the decorator, not the subpackage.
 from tensorbrook.api import *  # noqa: F403
+from tensorbrook.api.version import GIT_VERSION as __git_version__  # noqa: F401
 from tensorbrook.api.version import VERSION as __version__  # noqa: F401
 from tensorbrook.interop import install_as_tensorflow as install_as_tensorflow
 from tensorbrook.interop.alias import open_namespaces as _open_namespaces

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -29,6 +31,9 @@ _ACCEPTED = {
     "string": ("string",),
 }
 
+# What users have registered, in the order in which it is tried: the priority, the classes and the function.
+_CONVERSIONS: list[tuple[int, Any, Callable[..., Any]]] = []
+
 
 def convert(value: Any, dtype: DType | None = None, hint: DType | None = None) -> Tensor:
     """`value` as a tensor. It must take `dtype`; it takes `hint` if it can."""
@@ -46,6 +51,8 @@ def _convert_other(value: Any, dtype: DType | None, hint: DType | None) -> Tenso
     as_tensor: Callable[..., Tensor] | None = getattr(value, "__tf_tensor__", None)
     if as_tensor is not None:
         return as_tensor(dtype, None)
+    if _CONVERSIONS and (converted := _by_registered(value, dtype, hint)) is not None:
+        return converted
     if isinstance(value, list | tuple) and (first := first_tensor(value)) is not None:
         wanted = dtype or hint or first.dtype
         return _pack(value, wanted, cast=wanted is not first.dtype)
@@ -55,6 +62,38 @@ def _convert_other(value: Any, dtype: DType | None, hint: DType | None) -> Tenso
         except (TypeError, ValueError):
             pass
     return constant(to_array(value, dtype))
+
+
+def register_tensor_conversion_function(
+    base_type: type | tuple[type, ...], conversion_func: Callable[..., Any], priority: int = 100
+) -> None:
+    """Convert instances of `base_type` by `conversion_func(value, dtype=, name=, as_ref=)` where a tensor is needed.
+
+    Lower priorities are tried first, and then earlier registrations. A function may return `NotImplemented`.
+    """
+    for cls in base_type if isinstance(base_type, tuple) else (base_type,):
+        if not isinstance(cls, type):
+            raise TypeError(f"`base_type` must be a class or a tuple of classes, got {base_type!r}")
+        if issubclass(cls, int | float | np.generic | np.ndarray):
+            raise TypeError(f"The conversion of numbers and NumPy arrays cannot be changed, got {cls.__name__}")
+    if not callable(conversion_func):
+        raise TypeError(f"`conversion_func` must be callable, got {type(conversion_func).__name__}")
+    bisect.insort(_CONVERSIONS, (priority, base_type, conversion_func), key=lambda entry: entry[0])
+
+
+def _by_registered(value: Any, dtype: DType | None, hint: DType | None) -> Tensor | None:
+    for function in (function for _, classes, function in _CONVERSIONS if isinstance(value, classes)):
+        result = NotImplemented
+        if dtype is None and hint is not None:
+            with contextlib.suppress(TypeError, ValueError):
+                result = function(value, dtype=hint, name=None, as_ref=False)
+        if result is NotImplemented:
+            result = function(value, dtype=dtype, name=None, as_ref=False)
+        if result is not NotImplemented:
+            if not is_tensor_like(result):
+                raise RuntimeError(f"{function!r} must convert a {type(value).__name__} to a tensor, got {result!r}")
+            return convert(result)
+    return None
 
 
 def constant(array: NDArray, name: str | None = None) -> Tensor:
@@ -69,12 +108,14 @@ def is_tensor_like(value: Any) -> bool:
 
 
 def first_tensor(values: list[Any] | tuple[Any, ...]) -> Any:
-    """The first tensor or variable in nested lists, or None."""
+    """The first tensor or variable in nested lists, or None. Another type that converts to one is converted."""
     if _SCALARS.issuperset(map(type, values)):
         return None
     for value in values:
         if is_tensor_like(value):
-            return value
+            return value if hasattr(value, "dtype") else convert(value)
+        if _CONVERSIONS and (found := _by_registered(value, None, None)) is not None:
+            return found
         if isinstance(value, list | tuple) and (found := first_tensor(value)) is not None:
             return found
     return None
@@ -221,7 +262,9 @@ def to_static(value: Any) -> Any:
         raise refusal("A shape, axis or size cannot be None. For a length not known while tracing, use tf.shape(x).")
     if isinstance(value, np.ndarray) and value.dtype.kind == "f":
         value = _cast(value, dtypes.int64)  # an array, unlike a list, converts to whatever dtype is needed
-    tensor = convert(value) if is_tensor_like(value) else wrap(to_array(value))
+    tensor = convert(value) if is_tensor_like(value) else _by_registered(value, None, None)
+    if tensor is None:
+        tensor = wrap(to_array(value))
     if not tensor.dtype.is_integer and tensor.dims != (0,):
         raise DTypeError(f"shapes, axes and sizes must be integers, got {tensor.dtype.name}")
     return as_tuples(tensor.array) if isinstance(tensor, EagerTensor) else tensor

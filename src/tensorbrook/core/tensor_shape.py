@@ -113,6 +113,16 @@ class Dimension:
     __rmod__ = _arithmetic(lambda a, b: b % a)
 
 
+def dimension_value(dimension: Any) -> Any:
+    """The size of a `Dimension`; an int or None as it is."""
+    return dimension.value if isinstance(dimension, Dimension) else dimension
+
+
+def dimension_at_index(shape: TensorShape, index: int) -> Dimension:
+    """One axis of a shape, as a `Dimension`."""
+    return Dimension(None if shape.rank is None else shape[index])
+
+
 def as_dims(shape: Any) -> Dims:
     """Check and convert anything that `TensorShape` accepts."""
     if isinstance(shape, tuple | list):

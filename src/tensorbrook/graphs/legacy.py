@@ -11,19 +11,34 @@ from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.graphs import gradients as graph_gradients
-from tensorbrook.lib import activations, arrays, indexing, initializers, layers, losses, random, spatial
-from tensorbrook.lib.math import norms, ordering, reductions
+from tensorbrook.graphs.defaults import tuple_ as tuple_of
+from tensorbrook.lib import (
+    activations,
+    arrays,
+    creation,
+    indexing,
+    layers,
+    losses,
+    pooling,
+    random,
+    rearranging,
+    spatial,
+)
+from tensorbrook.lib.math import counting, norms, ordering, reductions
 from tensorbrook.lib.math.casts import cast
 from tensorbrook.lib.products import convert_alike, matmul
 from tensorbrook.ops.shaping import identity
 from tensorbrook.saving.composed import COMPOSED
 
-_PLACEMENT = frozenset({"use_cudnn_on_gpu", "colocate_gradients_with_ops"})  # No result depends on them.
+# Parameters on which no result depends, and their defaults.
+_IDLE = {"use_cudnn_on_gpu": True, "colocate_gradients_with_ops": False, "optimize": True, "validate_indices": None}
 
 
 def respelled(function: Callable[..., Any], order: str, **renamed: str) -> Callable[..., Any]:
-    """`function` with its positional parameters in another order, and second names for some."""
-    positional = order.split()
+    """`function` with its first parameters in another order, and second names for some. None means "not given"."""
+    own = {key: x for key, x in inspect.signature(function).parameters.items() if x.kind is not x.VAR_KEYWORD}
+    defaults = _IDLE | {key: x.default for key, x in own.items() if x.default is not x.empty}
+    positional = list(dict.fromkeys([*order.split(), *own]))
 
     @functools.wraps(function, assigned=("__name__", "__doc__"))
     def legacy(*args: Any, **kwargs: Any) -> Any:
@@ -31,14 +46,18 @@ def respelled(function: Callable[..., Any], order: str, **renamed: str) -> Calla
             raise TypeError(f"{function.__name__} takes at most {len(positional)} arguments by position")
         given: dict[str, Any] = {}
         for key, value in (*zip(positional, args, strict=False), *kwargs.items()):
-            own = renamed.get(key, key)
-            if value is not None and given.get(own) is not None:
-                raise ValueError(f"{function.__name__} was given `{own}` twice, once as `{key}`")
-            if key not in _PLACEMENT and (value is not None or own in required):
-                given[own] = value
+            target = renamed.get(key, key)
+            if value is not None and given.get(target) is not None:
+                raise ValueError(f"{function.__name__} was given `{target}` twice, once as `{key}`")
+            if value is not None and key not in _IDLE:
+                given[target] = value
+            elif target in own and target not in defaults:
+                given.setdefault(target, None)
         return function(**given)
 
-    required = {key for key, x in inspect.signature(function).parameters.items() if x.default is x.empty}
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    shown = [inspect.Parameter(key, kind, default=defaults.get(key)) for key in positional]
+    legacy.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
     return legacy
 
 
@@ -66,17 +85,58 @@ shape = respelled(arrays.shape, "input name out_type")
 size = respelled(arrays.size, "input name out_type")
 squeeze = respelled(arrays.squeeze, "input axis name squeeze_dims", squeeze_dims="axis")
 transpose = respelled(arrays.transpose, "a perm name conjugate")
+confusion_matrix = respelled(counting.confusion_matrix, "labels predictions num_classes dtype name")
+convert_to_tensor = respelled(
+    creation.convert_to_tensor, "value dtype name preferred_dtype", preferred_dtype="dtype_hint"
+)
+count_nonzero = respelled(
+    reductions.count_nonzero,
+    "input_tensor axis keepdims dtype name reduction_indices keep_dims",
+    input_tensor="input",
+    reduction_indices="axis",
+    keep_dims="keepdims",
+)
+gather_nd = respelled(indexing.gather_nd, "params indices name")
+ones_like = respelled(creation.ones_like, "tensor dtype name optimize", tensor="input")
+zeros_like = respelled(creation.zeros_like, "tensor dtype name optimize", tensor="input")
+reverse_sequence = respelled(
+    rearranging.reverse_sequence,
+    "input seq_lengths seq_axis batch_axis name seq_dim batch_dim",
+    seq_dim="seq_axis",
+    batch_dim="batch_axis",
+)
+tuple_ = respelled(tuple_of, "tensors name")
+hessians = respelled(graph_gradients.hessians, "ys xs name colocate_gradients_with_ops")
 gradients = respelled(
     graph_gradients.gradients,
     "ys xs grad_ys name colocate_gradients_with_ops gate_gradients aggregation_method stop_gradients "
     "unconnected_gradients",
 )
-avg_pool = respelled(spatial.avg_pool2d, "value ksize strides padding data_format name", value="input")
-max_pool = respelled(spatial.max_pool2d, "value ksize strides padding data_format name", value="input")
+avg_pool = respelled(pooling.avg_pool2d, "value ksize strides padding data_format name", value="input")
+max_pool = respelled(pooling.max_pool2d, "value ksize strides padding data_format name", value="input")
 conv2d = respelled(
     spatial.conv2d, "input filter strides padding use_cudnn_on_gpu data_format dilations name", filter="filters"
 )
-embedding_lookup = respelled(layers.embedding_lookup, "params ids")
+conv1d = respelled(spatial.conv1d, "value filters stride padding use_cudnn_on_gpu data_format name", value="input")
+conv2d_transpose = respelled(
+    spatial.conv2d_transpose,
+    "value filter output_shape strides padding data_format name",
+    value="input",
+    filter="filters",
+)
+convolution = respelled(
+    spatial.convolution,
+    "input filter padding strides dilation_rate name data_format",
+    filter="filters",
+    dilation_rate="dilations",
+)
+depthwise_conv2d = respelled(spatial.depthwise_conv2d, "input filter strides padding rate name", rate="dilations")
+separable_conv2d = respelled(
+    spatial.separable_conv2d, "input depthwise_filter pointwise_filter strides padding rate name", rate="dilations"
+)
+crelu = respelled(activations.crelu, "features name")
+depth_to_space = respelled(rearranging.depth_to_space, "input block_size name")
+space_to_depth = respelled(rearranging.space_to_depth, "input block_size name")
 in_top_k = respelled(losses.in_top_k, "predictions targets k name")
 l2_normalize = respelled(norms.l2_normalize, "x axis epsilon name dim", dim="axis")
 log_softmax = respelled(activations.log_softmax, "logits axis name dim", dim="axis")
@@ -104,6 +164,35 @@ def dropout(
     return random.dropout(x, 1.0 - keep_prob if rate is None else rate, noise_shape, seed, name)
 
 
+def embedding_lookup(
+    params: Any,
+    ids: Any,
+    partition_strategy: str = "mod",
+    name: str | None = None,
+    validate_indices: bool = True,
+    max_norm: Any = None,
+) -> Any:
+    """The rows at `ids`, of one table or of shards that hold consecutive rows ("div")."""
+    if partition_strategy != "div" and isinstance(params, list | tuple) and len(params) > 1:
+        raise NotImplementedError('A table in several shards needs partition_strategy="div"')
+    return layers.embedding_lookup(params, ids, max_norm, name)
+
+
+def _by_blocks(function: Callable[..., Tensor], margins: str) -> Callable[..., Any]:
+    """TensorFlow 1 moves square blocks of two axes."""
+
+    def moved(input: Any, margins: Any, block_shape: Any, name: str | None = None) -> Tensor:
+        return function(input, [block_shape] * 2 if isinstance(block_shape, int) else block_shape, margins, name)
+
+    moved.__name__, moved.__doc__ = function.__name__, function.__doc__
+    order = f"input {margins} block_size name block_shape"
+    return respelled(moved, order, block_size="block_shape", **{margins: "margins"})
+
+
+batch_to_space = _by_blocks(rearranging.batch_to_space, "crops")
+space_to_batch = _by_blocks(rearranging.space_to_batch, "paddings")
+
+
 def xw_plus_b(x: Any, weights: Any, biases: Any, name: str | None = None) -> Tensor:
     """`x @ weights + biases`."""
     return layers.bias_add(matmul(x, weights), biases, name=name)
@@ -122,40 +211,13 @@ def div(x: Any, y: Any, name: str | None = None) -> Tensor:
     return identity(x // y if x.dtype.is_integer else x / y, name=name or "div")
 
 
-def _caster(dtype: dtypes.DType) -> Callable[..., Any]:
-    def to_dtype(x: Any, name: str | None = None) -> Any:
+def _caster(dtype: dtypes.DType, default_name: str) -> Callable[..., Any]:
+    def to_dtype(x: Any, name: str = default_name) -> Any:
         """`x`, cast."""
         return cast(x, dtype, name)
 
     return to_dtype
 
 
-to_float, to_double = _caster(dtypes.float32), _caster(dtypes.float64)
-to_int32, to_int64 = _caster(dtypes.int32), _caster(dtypes.int64)
-
-
-class random_normal_initializer(initializers.random_normal_initializer):
-    """Normal numbers, by default standard ones."""
-
-    def __init__(self, mean: Any = 0.0, stddev: Any = 1.0, seed: int | None = None) -> None:
-        super().__init__(mean, stddev, seed)
-
-    def _make(self, shape: Any, dtype: dtypes.DType) -> Tensor:
-        return random.normal(shape, self.mean, self.stddev, dtype, self.seed)
-
-
-class random_uniform_initializer(initializers.random_uniform_initializer):
-    """Uniform numbers, by default in [0, 1)."""
-
-    def __init__(self, minval: Any = 0.0, maxval: Any = None, seed: int | None = None) -> None:
-        super().__init__(minval, maxval, seed)
-
-    def _make(self, shape: Any, dtype: dtypes.DType) -> Tensor:
-        return random.uniform(shape, self.minval, self.maxval, dtype, self.seed)
-
-
-class truncated_normal_initializer(random_normal_initializer):
-    """Normal numbers within two standard deviations of the mean."""
-
-    def _make(self, shape: Any, dtype: dtypes.DType) -> Tensor:
-        return random.truncated_normal(shape, self.mean, self.stddev, dtype, self.seed)
+to_float, to_double = _caster(dtypes.float32, "ToFloat"), _caster(dtypes.float64, "ToDouble")
+to_int32, to_int64 = _caster(dtypes.int32, "ToInt32"), _caster(dtypes.int64, "ToInt64")

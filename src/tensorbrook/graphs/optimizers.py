@@ -51,6 +51,9 @@ def get_or_create_global_step(graph: Graph | None = None) -> Variable:
 class Optimizer:
     """Computes gradients and applies them. Every update is atomic, whatever `use_locking` says."""
 
+    # How far gradients wait for each other. They all see the variables as they were before the step, whichever it is.
+    GATE_NONE, GATE_OP, GATE_GRAPH = 0, 1, 2
+
     def __init__(self, use_locking: bool, name: str) -> None:
         self._name = name
         self._slots: dict[tuple[Any, str], Variable] = {}
@@ -76,15 +79,28 @@ class Optimizer:
         loss: Any,
         global_step: Any = None,
         var_list: Any = None,
-        *,
+        gate_gradients: int = GATE_OP,
+        aggregation_method: Any = None,
+        colocate_gradients_with_ops: bool = False,
         name: str | None = None,
         grad_loss: Any = None,
     ) -> Operation | None:
         """One step that lowers `loss`, and then adds 1 to `global_step`."""
         return self.apply_gradients(self.compute_gradients(loss, var_list, grad_loss=grad_loss), global_step, name)
 
-    def compute_gradients(self, loss: Any, var_list: Any = None, *, grad_loss: Any = None) -> list[tuple[Any, Any]]:
-        """A pair of a gradient, or None, and its variable for each of `var_list`. Eagerly, `loss` is a function."""
+    def compute_gradients(
+        self,
+        loss: Any,
+        var_list: Any = None,
+        gate_gradients: int = GATE_OP,
+        aggregation_method: Any = None,
+        colocate_gradients_with_ops: bool = False,
+        grad_loss: Any = None,
+    ) -> list[tuple[Any, Any]]:
+        """A pair of a gradient, or None, and its variable for each of `var_list`. Eagerly, `loss` is a function.
+
+        The three arguments after `var_list` say where and when TensorFlow computes, on which no result depends.
+        """
         if callable(loss):
             with GradientTape() as tape:
                 tape.watch([] if var_list is None else var_list)
@@ -119,9 +135,9 @@ class Optimizer:
     def _updates(self, pairs: Sequence[tuple[Any, Variable]]) -> list[Any]:
         raise NotImplementedError
 
-    def _slot(self, variable: Variable, kind: str) -> Variable:
+    def _slot(self, variable: Variable, kind: str, start: float = 0) -> Variable:
         name = f"{variable.name.removesuffix(':0')}/{self._name}"
-        return self._state(variable.ref(), kind, name, lambda: zeros(variable.shape, variable.dtype))
+        return self._state(variable.ref(), kind, name, lambda: fill(variable.shape, convert(start, variable.dtype)))
 
     def _state(self, owner: Any, kind: str, name: str, initial_value: Any) -> Variable:
         if (owner, kind) not in self._slots:
@@ -133,6 +149,10 @@ class Optimizer:
 def _setting(value: Any, variable: Variable) -> Tensor:
     value = value() if callable(value) else value
     return convert(cast(convert(value, hint=variable.dtype), variable.dtype))
+
+
+def _touched(rows: IndexedSlices) -> Tensor:
+    return convert(IndexedSlices(ones_like(rows.values), rows.indices, rows.dense_shape)) > 0
 
 
 class GradientDescentOptimizer(Optimizer):
@@ -178,10 +198,48 @@ class MomentumOptimizer(Optimizer):
                 self._learning_rate, variable
             )
             if isinstance(given, IndexedSlices):
-                touched = convert(IndexedSlices(ones_like(given.values), given.indices, given.dense_shape)) > 0
+                touched = _touched(given)
                 total, step = where(touched, total, slot), where(touched, step, 0)
             updates += [slot.assign(total, read_value=False), variable.assign_sub(step, read_value=False)]
         return updates
+
+
+class RMSPropOptimizer(Optimizer):
+    """Divides the gradient by its recent root mean square or, if `centered`, by its standard deviation."""
+
+    def __init__(
+        self,
+        learning_rate: Any,
+        decay: Any = 0.9,
+        momentum: Any = 0.0,
+        epsilon: Any = 1e-10,
+        use_locking: bool = False,
+        centered: bool = False,
+        name: str = "RMSProp",
+    ) -> None:
+        super().__init__(use_locking, name)
+        self._settings, self._centered = (learning_rate, decay, momentum, epsilon), centered
+
+    def _updates(self, pairs: Sequence[tuple[Any, Variable]]) -> list[Any]:
+        return [update for gradient, variable in pairs for update in self._update(gradient, variable)]
+
+    def _update(self, given: Any, variable: Variable) -> list[Any]:
+        rate, decay, momentum, epsilon = (_setting(x, variable) for x in self._settings)
+        gradient, squares = convert(given), self._slot(variable, "rms", 1)
+        spread = squares + (gradient * gradient - squares) * (1 - decay)
+        changes = [(squares, spread)]
+        if self._centered:
+            means = self._slot(variable, "mg")
+            mean = means + (gradient - means) * (1 - decay)
+            changes, spread = [*changes, (means, mean)], spread - mean * mean
+        velocity = self._slot(variable, "momentum")
+        step = velocity * momentum + gradient * rate / sqrt(spread + epsilon)
+        changes += [(velocity, step), (variable, variable - step)]
+        if isinstance(given, IndexedSlices):
+            touched = _touched(given)
+            changes = [(target, where(touched, value, target)) for target, value in changes]
+        with control_dependencies([value for _, value in changes]):
+            return [target.assign(value, read_value=False) for target, value in changes]
 
 
 class AdamOptimizer(Optimizer):

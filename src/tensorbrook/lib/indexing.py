@@ -122,6 +122,8 @@ def gather_nd(
         params, indices = convert(params), convert(indices)
         if batch_dims < 0 or (indices.dims is not None and batch_dims >= len(indices.dims)):
             raise ValueError(f"`batch_dims` of {batch_dims} does not suit indices of shape {indices.shape}")
+        if params.dims is not None and batch_dims >= len(params.dims):
+            raise ValueError(f"`batch_dims` of {batch_dims} does not suit params of shape {params.shape}")
         indices = _with_batch_coordinates(indices, shape_of(params)[:batch_dims], batch_dims)
     if _ignores(bad_indices_policy):
         return _gather_inside(convert(params), convert(indices), name)

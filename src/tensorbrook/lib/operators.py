@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tensorbrook.core import dtypes, fast, operators
 from tensorbrook.core.convert import convert
 from tensorbrook.core.op import Op
@@ -12,6 +14,7 @@ from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.math import arithmetic, elementwise
 from tensorbrook.lib.math.casts import cast
 from tensorbrook.ops import comparison
+from tensorbrook.ops.arithmetic import mul
 
 
 def _equality(op: Op, with_none: bool) -> fast.Binary:
@@ -30,6 +33,13 @@ def _by_dtype(for_bools: Callable[..., Tensor], for_integers: Callable[..., Tens
     return method
 
 
+def _times(x: Any, y: Any, name: str | None = None) -> Any:
+    """Unlike `tf.multiply`, the operator takes two masks."""
+    if getattr(x, "dtype", None) is getattr(y, "dtype", None) is dtypes.bool_:
+        return elementwise.logical_and(x, y)
+    return elementwise.multiply(x, y, name)
+
+
 def _reflected(function: fast.Binary) -> Callable[[Any, Any], Tensor]:
     return lambda y, x: function(x, y)
 
@@ -45,7 +55,7 @@ def _round(x: Any, ndigits: int | None = None) -> Tensor:
 _ARITHMETIC = {
     "add": elementwise.add,
     "sub": elementwise.subtract,
-    "mul": elementwise.multiply,
+    "mul": fast.binary(mul, _times, kernel=np.multiply),
     "truediv": arithmetic.truediv,
     "floordiv": elementwise.floordiv,
     "mod": elementwise.floormod,

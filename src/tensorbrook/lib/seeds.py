@@ -51,16 +51,41 @@ def set_seed(seed: Any) -> None:
             rewind(stream)
 
 
+class _Determinism:
+    is_required = False
+
+
+def enable_op_determinism() -> None:
+    """Refuse random ops that have no seed. Every other op gives the same bits on every run already."""
+    _Determinism.is_required = True
+
+
+def is_op_determinism_enabled() -> bool:
+    """Whether `enable_op_determinism` has been called."""
+    return _Determinism.is_required
+
+
+def get_seed(op_seed: Any) -> tuple[int, int] | tuple[None, None]:
+    """The `seed` and `seed2` of a random op with this seed. They are None if there is no global seed either."""
+    scope = _scope(local.context)
+    if scope.seed is None and op_seed is None:
+        if _Determinism.is_required:
+            raise RuntimeError("Random ops need a seed once determinism is enabled. Call tf.random.set_seed first.")
+        if _Determinism.is_required:
+            raise RuntimeError("With op determinism enabled, random ops need a seed. Call tf.random.set_seed first.")
+        return None, None
+    key = _DEFAULT_GLOBAL_SEED if scope.seed is None else scope.seed % _LIMIT
+    sequence = (next(scope.op_seeds) if op_seed is None else operator.index(op_seed)) % _LIMIT
+    return key, _LIMIT if key == sequence == 0 else sequence
+
+
 def stream_for(seed: Any, *kind: Any) -> Tensor:
     """The stream of a random op with this seed. Eager calls share one if they have the same seeds and `kind`."""
-    scope = _scope(local.context)
-    if scope.seed is None and seed is None:
+    key, sequence = get_seed(seed)
+    if key is None or sequence is None:
         return wrap(Stream(0, 0))
-    key = _DEFAULT_GLOBAL_SEED if scope.seed is None else scope.seed % _LIMIT
-    sequence = (next(scope.op_seeds) if seed is None else operator.index(seed)) % _LIMIT
-    if key == sequence == 0:
-        sequence = _LIMIT
-    return wrap(Stream(key, sequence)) if scope is _eager and seed is None else stream_of_seeds(key, sequence, *kind)
+    is_single_use = seed is None and local.context.tracer is None
+    return wrap(Stream(key, sequence)) if is_single_use else stream_of_seeds(key, sequence, *kind)
 
 
 def stream_of_seeds(key: int, sequence: int, *kind: Any) -> Tensor:

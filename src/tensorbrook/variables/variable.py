@@ -70,7 +70,7 @@ def _scatter_nd(update: Op) -> Callable[..., Variable]:
 
 def _accumulate(update: Op, function: np.ufunc) -> Callable[..., Any]:
     def method(
-        self: Variable, delta: Any, use_locking: bool | None = None, name: str | None = None, read_value: bool = True
+        self: Variable, delta: Any, use_locking: bool | None = False, name: str | None = None, read_value: bool = True
     ) -> Variable | None:
         """Add `delta` to the variable, or subtract it, atomically."""
         if type(delta) is not EagerTensor:
@@ -279,7 +279,7 @@ class Variable(Operators, metaclass=MadeByCreators):
         return _Updated(self)
 
     def assign(
-        self, value: Any, use_locking: bool | None = None, name: str | None = None, read_value: bool = True
+        self, value: Any, use_locking: bool | None = False, name: str | None = None, read_value: bool = True
     ) -> Any:
         """Replace the value. The result stands for the variable, or is None if `read_value` is false."""
         if self._takes_directly(value):

@@ -29,9 +29,11 @@ from tensorbrook.graphs.initializers import constant_initializer as constant_ini
 from tensorbrook.graphs.initializers import glorot_normal_initializer as glorot_normal_initializer
 from tensorbrook.graphs.initializers import glorot_uniform_initializer as glorot_uniform_initializer
 from tensorbrook.graphs.initializers import ones_initializer as ones_initializer
+from tensorbrook.graphs.initializers import orthogonal_initializer as orthogonal_initializer
 from tensorbrook.graphs.initializers import random_normal_initializer as random_normal_initializer
 from tensorbrook.graphs.initializers import random_uniform_initializer as random_uniform_initializer
 from tensorbrook.graphs.initializers import truncated_normal_initializer as truncated_normal_initializer
+from tensorbrook.graphs.initializers import uniform_unit_scaling_initializer as uniform_unit_scaling_initializer
 from tensorbrook.graphs.initializers import variance_scaling_initializer as variance_scaling_initializer
 from tensorbrook.graphs.initializers import zeros_initializer as zeros_initializer
 from tensorbrook.graphs.legacy import argmax as argmax
@@ -146,6 +148,8 @@ if TYPE_CHECKING:
     from tensorbrook.api.compat.v1._text import *  # noqa: F403
     from tensorbrook.graphs.legacy_image import decode_raw as decode_raw
     from tensorbrook.graphs.legacy_image import extract_image_patches as extract_image_patches
+    from tensorbrook.graphs.legacy_nn import multinomial as multinomial
+    from tensorbrook.graphs.legacy_nn import poisson as random_poisson
     from tensorbrook.graphs.messages import AttrValue as AttrValue
     from tensorbrook.graphs.messages import ConfigProto as ConfigProto
     from tensorbrook.graphs.messages import GPUOptions as GPUOptions
@@ -156,6 +160,8 @@ if TYPE_CHECKING:
     from tensorbrook.lib.binary import encode_base64 as encode_base64
     from tensorbrook.lib.binary import read_file as read_file
     from tensorbrook.lib.binary import write_file as write_file
+    from tensorbrook.lib.distributions import gamma as random_gamma
+    from tensorbrook.lib.seeds import get_seed as get_seed
 
 __version__ = VERSION
 Variable = _scopes.VariableV1  # type: ignore[assignment, misc]

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 from tensorbrook.graphs.legacy import argmax as argmax
 from tensorbrook.graphs.legacy import argmin as argmin
+from tensorbrook.graphs.legacy import confusion_matrix as confusion_matrix
+from tensorbrook.graphs.legacy import count_nonzero as count_nonzero
 from tensorbrook.graphs.legacy import in_top_k as in_top_k
 from tensorbrook.graphs.legacy import l2_normalize as l2_normalize
 from tensorbrook.graphs.legacy import log_softmax as log_softmax

@@ -4,6 +4,13 @@ from tensorbrook.graphs.optimizers import AdamOptimizer as AdamOptimizer
 from tensorbrook.graphs.optimizers import GradientDescentOptimizer as GradientDescentOptimizer
 from tensorbrook.graphs.optimizers import MomentumOptimizer as MomentumOptimizer
 from tensorbrook.graphs.optimizers import Optimizer as Optimizer
+from tensorbrook.graphs.optimizers import RMSPropOptimizer as RMSPropOptimizer
 from tensorbrook.graphs.optimizers import create_global_step as create_global_step
 from tensorbrook.graphs.optimizers import get_global_step as get_global_step
 from tensorbrook.graphs.optimizers import get_or_create_global_step as get_or_create_global_step
+from tensorbrook.graphs.schedules import cosine_decay as cosine_decay
+from tensorbrook.graphs.schedules import exponential_decay as exponential_decay
+from tensorbrook.graphs.schedules import piecewise_constant as piecewise_constant
+from tensorbrook.graphs.schedules import polynomial_decay as polynomial_decay
+
+piecewise_constant_decay = piecewise_constant

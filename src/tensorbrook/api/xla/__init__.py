@@ -1,0 +1,3 @@
+"""`tf.xla`."""
+
+from tensorbrook.api.xla import experimental as experimental

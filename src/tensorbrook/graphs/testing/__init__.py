@@ -1,0 +1,1 @@
+"""`tf.test`. It stands above graphs, since a test case offers sessions."""
