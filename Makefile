@@ -1,13 +1,21 @@
 # Every target sets up what it needs. `make demo ARGS=FOLDER` and `make bench ARGS="mlp resnet"` pass arguments on.
 PYTHON ?= python3
 PEERS ?= .peers
+# The comparison with TensorFlow needs no other peer, so it has a smaller environment, unless PEERS names one.
+TENSORFLOW := $(if $(filter .peers,$(PEERS)),.tensorflow,$(PEERS))
 ENGINES ?= tf,tf-xla,torch,jax
 BIN := .venv/bin
 
-.PHONY: test lint demo bench gpt2 bench-gpt2
+.PHONY: test test-parity compatibility lint demo bench gpt2 bench-gpt2
 
 test: lint
 	$(BIN)/python -m pytest $(ARGS)
+
+test-parity: .venv/installed-test $(if $(filter .peers,$(PEERS)),.tensorflow/installed)
+	PYTHONPATH=tests $(BIN)/python -m parity --tensorflow $(TENSORFLOW)/bin/python $(ARGS)
+
+compatibility:
+	$(MAKE) test-parity ARGS="--page docs/compatibility.md"
 
 lint: .venv/installed-test
 	$(BIN)/ruff check
@@ -40,4 +48,9 @@ $(BIN)/python:
 .peers/installed: benchmarks/peers.txt
 	$(PYTHON) -m venv .peers
 	.peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+.tensorflow/installed: benchmarks/peers.txt tests/parity/requirements.txt
+	$(PYTHON) -m venv .tensorflow
+	.tensorflow/bin/python -m pip install --quiet --disable-pip-version-check --constraint $< --requirement $(word 2,$^)
 	touch $@

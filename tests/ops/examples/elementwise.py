@@ -1,6 +1,5 @@
 """Arithmetic, transcendental functions, comparisons, logic and casts."""
 
-import functools
 import operator
 
 import ml_dtypes
@@ -203,7 +202,7 @@ EXAMPLES = [
     ),
     Example(
         "polyval",
-        functools.partial(tf.math.polyval, [2, -1, 3]),
+        lambda x: tf.math.polyval([tf.constant(c, x.dtype) for c in (2, -1, 3)], x),
         draw.normal(4),
         expect=lambda x: 2 * x * x - x + 3,
     ),

@@ -58,7 +58,7 @@ EXAMPLES = [
     ),
     Example(
         "histogram",
-        lambda x: [tf.histogram_fixed_width(x, [0, 4], 4), tf.histogram_fixed_width_bins(x, [0, 4], 4)],
+        lambda x: [tf.histogram_fixed_width(x, [0, 4], 4), tf.histogram_fixed_width_bins(x, [0.0, 4.0], 4)],
         np.float32([-np.inf, 0, 1, 1.5, 4, 9]),
         expect=[np.int32([2, 2, 0, 2]), np.int32([0, 0, 1, 1, 3, 3])],
         order=0,

@@ -39,10 +39,17 @@ def by_rows(name, function):
 
 
 def by_coordinates(name, function):
-    method = getattr(tf.Variable, f"scatter_nd_{name}")
     return updating(
-        f"scatter_nd_{name}", method, coordinates, draw.normal(3), expect=lambda *xs: scattered(function, *xs)
+        f"scatter_nd_{name}",
+        lambda variable, *operands: getattr(variable, f"scatter_nd_{name}")(*operands),
+        coordinates,
+        draw.normal(3),
+        expect=lambda *xs: scattered(function, *xs),
     )
+
+
+def add_to(variable, x):
+    return variable.assign_add(x)
 
 
 def with_block(start, x):
@@ -53,9 +60,9 @@ def with_block(start, x):
 
 halves = draw.normal(2, 5, dtype=np.float16)
 EXAMPLES = [
-    updating("assign_add", tf.Variable.assign_add, draw.normal(4, 3), expect=np.add),
-    updating("assign_sub", tf.Variable.assign_sub, draw.normal(4, 3), expect=np.subtract),
-    updating("assign_add_half", tf.Variable.assign_add, halves[0], expect=np.add, start=halves[1]),
+    updating("assign_add", add_to, draw.normal(4, 3), expect=np.add),
+    updating("assign_sub", lambda variable, x: variable.assign_sub(x), draw.normal(4, 3), expect=np.subtract),
+    updating("assign_add_half", add_to, halves[0], expect=np.add, start=halves[1]),
     updating("assign_slice", lambda variable, x: variable[::-2, 1:].assign(x), draw.normal(2), expect=with_block),
     updating("gather", tf.gather, rows, expect=lambda start, rows: start[rows]),
     *(by_rows(*item) for item in (FUNCTIONS | {"mul": np.multiply, "div": np.divide}).items()),
