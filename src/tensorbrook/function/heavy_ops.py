@@ -52,11 +52,17 @@ _WORK: dict[str, Callable[..., int]] = {
     "AvgPool": lambda image, **attrs: 256 * image.size,
     "AvgPoolGrad": lambda image_shape, dy, **attrs: 256 * math.prod(image_shape),
 }
+_WORK |= {  # the same ops over three spatial axes
+    "Conv3D": _WORK["Conv2D"],
+    "Conv3DBackpropFilterV2": _WORK["Conv2DBackpropFilter"],
+    "Conv3DBackpropInputV2": _WORK["Conv2DBackpropInput"],
+    **{name.replace("Pool", "Pool3D"): work for name, work in _WORK.items() if "Pool" in name},
+}
 
 
 def _conv_work(image_size: int, filter_shape: Sequence[int]) -> int:
-    height, width, _, outputs = filter_shape
-    return image_size * height * width * (outputs + 128)  # copying the windows costs as much as that many outputs
+    *taps, _, outputs = filter_shape
+    return image_size * math.prod(taps) * (outputs + 128)  # copying the windows costs as much as that many outputs
 
 
 @functools.cache

@@ -83,7 +83,9 @@ class Namespace(ModuleType):
     def __dir__(self) -> list[str]:
         deferred = _deferred(self)
         own = (name for name, x in vars(self).items() if is_namespace(x) or not isinstance(x, ModuleType))
-        inherited = (name for base in deferred.bases for name in dir(importlib.import_module(base)))
+        inherited = (
+            name for base in deferred.bases for name in dir(importlib.import_module(base)) if name != "__path__"
+        )
         return sorted({*own, *deferred.names, *inherited} - _NOT_EXPORTED - {"api"})
 
 

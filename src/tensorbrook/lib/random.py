@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import enum
+import functools
 import numbers
+from collections.abc import Callable
 from typing import Any
 
 from tensorbrook.core import dtypes
@@ -23,7 +26,7 @@ def _floats(op: Op, shape: Any, dtype: DType, seed: Any, name: str | None) -> Te
     return op(stream_for(seed, op, dtype), shape, dtype=dtype, name=name)
 
 
-def _stretched(unit: Tensor, minval: Any, maxval: Any) -> Tensor:
+def stretched(unit: Tensor, minval: Any, maxval: Any) -> Tensor:
     """From [0, 1) to [minval, maxval)."""
     maxval = 1 if maxval is None else maxval
     if isinstance(minval, int) and isinstance(maxval, int) and (minval, maxval) == (0, 1):
@@ -32,7 +35,8 @@ def _stretched(unit: Tensor, minval: Any, maxval: Any) -> Tensor:
     return unit * (high - low) + low
 
 
-def _shifted(standard: Tensor, mean: Any, stddev: Any) -> Tensor:
+def shifted(standard: Tensor, mean: Any, stddev: Any) -> Tensor:
+    """From mean 0 and variance 1 to the given ones."""
     return standard * convert(stddev, standard.dtype) + convert(mean, standard.dtype)
 
 
@@ -59,7 +63,7 @@ def uniform(
     if dtype.is_integer:
         bounds = convert(minval, dtype), convert(maxval, dtype)
         return ops.random_uniform_int(stream_for(seed, ops.random_uniform_int, dtype), shape, *bounds, name=name)
-    return _stretched(_floats(ops.random_uniform, shape, dtype, seed, name), minval, maxval)
+    return stretched(_floats(ops.random_uniform, shape, dtype, seed, name), minval, maxval)
 
 
 @names_result
@@ -72,7 +76,7 @@ def normal(
     name: str | None = None,
 ) -> Tensor:
     """Normally distributed numbers."""
-    return _shifted(_floats(ops.random_normal, shape, as_dtype(dtype), seed, name), mean, stddev)
+    return shifted(_floats(ops.random_normal, shape, as_dtype(dtype), seed, name), mean, stddev)
 
 
 @names_result
@@ -85,7 +89,7 @@ def truncated_normal(
     name: str | None = None,
 ) -> Tensor:
     """Normally distributed numbers, drawn again if more than two standard deviations from the mean."""
-    return _shifted(_floats(ops.truncated_normal, shape, as_dtype(dtype), seed, name), mean, stddev)
+    return shifted(_floats(ops.truncated_normal, shape, as_dtype(dtype), seed, name), mean, stddev)
 
 
 def shuffle(value: Any, seed: Any = None, name: str | None = None) -> Tensor:
@@ -108,9 +112,37 @@ def categorical(logits: Any, num_samples: Any, dtype: Any = None, seed: Any = No
     return ops.multinomial(stream, logits, num_samples, output_dtype=dtype, name=name)
 
 
-def _require_philox(alg: Any) -> None:
-    if alg not in ("auto_select", "philox", 1, 3):
+class Algorithm(enum.Enum):
+    """The generators of random bits. Only Philox can be drawn from, and it is what AUTO_SELECT gives."""
+
+    PHILOX = 1
+    THREEFRY = 2
+    AUTO_SELECT = 3
+
+
+def algorithm_number(alg: Any) -> int:
+    """The value of an `Algorithm`, from it, its name or its value."""
+    if isinstance(alg, str):
+        spelled = alg.strip().upper().replace("-", "").replace("_", "")
+        alg = next((known for known in Algorithm if known.name.replace("_", "") == spelled), alg)
+    elif isinstance(alg, Tensor):
+        alg = int(alg)
+    elif not isinstance(alg, Algorithm | numbers.Integral):
+        raise TypeError(f"An algorithm must be a tf.random.Algorithm, a string or an integer; got {alg!r}")
+    return Algorithm(alg).value
+
+
+def require_philox(alg: Any) -> None:
+    """Refuse any other algorithm. None stands for the default."""
+    if alg is not None and alg != "auto_select" and algorithm_number(alg) == Algorithm.THREEFRY.value:
         raise ValueError(f"The supported algorithms are 'philox' and 'auto_select', got {alg!r}")
+
+
+def spans_dtype(minval: Any, maxval: Any, dtype: DType) -> bool:
+    """Whether the bounds ask for integers over the whole range of `dtype`."""
+    if dtype.is_integer and (minval is None) != (maxval is None):
+        raise ValueError(f"For integers, give both `minval` and `maxval` or neither; got {minval} and {maxval}")
+    return dtype.is_integer and minval is None
 
 
 @names_result
@@ -124,13 +156,13 @@ def stateless_uniform(
     alg: Any = "auto_select",
 ) -> Tensor:
     """As `uniform`. If both bounds are None, integers span their whole dtype."""
-    _require_philox(alg)
-    if minval is None and maxval is None and as_dtype(dtype).is_integer:
+    require_philox(alg)
+    if spans_dtype(minval, maxval, as_dtype(dtype)):
         return ops.stateless_full_int(shape, seed, dtype=as_dtype(dtype), name=name)
     dtype = _uniform_dtype(dtype, maxval)
     if dtype.is_integer:
         return ops.stateless_uniform_int(shape, seed, convert(minval, dtype), convert(maxval, dtype), name=name)
-    return _stretched(ops.stateless_uniform(shape, seed, dtype=dtype, name=name), minval, maxval)
+    return stretched(ops.stateless_uniform(shape, seed, dtype=dtype, name=name), minval, maxval)
 
 
 @names_result
@@ -144,8 +176,8 @@ def stateless_normal(
     alg: Any = "auto_select",
 ) -> Tensor:
     """As `normal`."""
-    _require_philox(alg)
-    return _shifted(ops.stateless_normal(shape, seed, dtype=as_dtype(dtype), name=name), mean, stddev)
+    require_philox(alg)
+    return shifted(ops.stateless_normal(shape, seed, dtype=as_dtype(dtype), name=name), mean, stddev)
 
 
 @names_result
@@ -159,8 +191,8 @@ def stateless_truncated_normal(
     alg: Any = "auto_select",
 ) -> Tensor:
     """As `truncated_normal`."""
-    _require_philox(alg)
-    return _shifted(ops.stateless_truncated_normal(shape, seed, dtype=as_dtype(dtype), name=name), mean, stddev)
+    require_philox(alg)
+    return shifted(ops.stateless_truncated_normal(shape, seed, dtype=as_dtype(dtype), name=name), mean, stddev)
 
 
 def stateless_categorical(
@@ -188,6 +220,23 @@ def dropout(x: Any, rate: Any, noise_shape: Any = None, seed: Any = None, name: 
 
     Elements along an axis on which `noise_shape` is 1 are kept or dropped together.
     """
+    if isinstance(rate, numbers.Real) and rate == 0:
+        skip_seed(seed)
+    return general_dropout(x, rate, functools.partial(uniform, seed=seed), noise_shape, name)
+
+
+@overloadable
+def stateless_dropout(
+    x: Any, rate: Any, seed: Any, rng_alg: Any = None, noise_shape: Any = None, name: str | None = None
+) -> Tensor:
+    """As `dropout`."""
+    return general_dropout(x, rate, functools.partial(stateless_uniform, seed=seed, alg=rng_alg), noise_shape, name)
+
+
+def general_dropout(
+    x: Any, rate: Any, uniform_sampler: Callable[..., Any], noise_shape: Any = None, name: str | None = None
+) -> Tensor:
+    """As `dropout`, with the numbers in [0, 1) that `uniform_sampler(shape=..., dtype=...)` gives."""
     tensor = convert(x)
     if not tensor.dtype.is_floating:
         raise ValueError(f"dropout needs a floating-point tensor, got {tensor.dtype.name}")
@@ -195,16 +244,14 @@ def dropout(x: Any, rate: Any, noise_shape: Any = None, seed: Any = None, name: 
         if not 0 <= float(rate) < 1:
             raise ValueError(f"`rate` must be in [0, 1), got {rate}")
         if rate == 0:
-            skip_seed(seed)
             return tensor
         scaled = tensor * (1 / (1 - float(rate)))
     else:
         rate = convert(rate, tensor.dtype)
         rate.shape.assert_has_rank(0)
         scaled = tensor / (1 - rate)
-    kept = select(
-        uniform(_noise_shape(tensor, noise_shape), dtype=tensor.dtype, seed=seed) >= rate, scaled, 0, name=name
-    )
+    noise = uniform_sampler(shape=_noise_shape(tensor, noise_shape), dtype=tensor.dtype)
+    kept = select(noise >= rate, scaled, 0, name=name)
     kept.set_shape(tensor.shape)
     return kept
 

@@ -22,19 +22,27 @@ from tensorbrook.prim import Value
 Lanes: TypeAlias = Any
 Distribution: TypeAlias = Callable[[Sequence[Lanes], DType], list[Lanes]]  # from a block's words to its numbers
 
-_WORD = 0xFFFFFFFF
+_WORD, _LONG = 2**32 - 1, 2**64 - 1
 _SCRAMBLING_KEY = 0x02461E293EC8F720
 _FRACTION_BITS = {dtypes.bfloat16: 7, dtypes.float16: 10, dtypes.float32: 23}
 _FEW_BLOCKS = 16  # Python's integers are quicker than NumPy for this many
+RESERVED = 256  # blocks set aside for each number that a stream gives
 CHUNK = 1 << 13  # blocks at a time, so that NumPy's temporaries stay in the cache
 
 
 class State(NamedTuple):
-    """A place in a stream, as 64-bit numbers. `position`, the counter's low half, starts at 0 and so never carries."""
+    """A place in a stream, as 64-bit numbers: the low and high halves of the counter, and the key."""
 
     position: Lanes
     sequence: Lanes
     key: Lanes
+
+    def after(self, blocks: Lanes) -> State:
+        """The place that many blocks further on."""
+        position = (self.position + blocks) & _LONG
+        carry = position < self.position
+        sequence = self.sequence + (carry if isinstance(carry, bool) else _cast(carry, dtypes.uint64))
+        return State(position, sequence & _LONG, self.key)
 
 
 def block(position: Lanes, sequence: Lanes, key: Lanes) -> tuple[Lanes, ...]:
@@ -109,10 +117,11 @@ def between(lowest: Lanes, limit: Lanes) -> Distribution:
 def numbers_at(state: State, offsets: NDArray, distribution: Distribution, dtype: DType) -> NDArray:
     """A row of numbers for each of the blocks that lie `offsets` beyond `state`."""
     if len(offsets) <= _FEW_BLOCKS:
-        blocks = [block(state.position + offset, state.sequence, state.key) for offset in offsets.tolist()]
-        words: Any = np.array(blocks, np.uint64).reshape(-1, 4).T
-    else:
+        words: Any = np.array([block(*state.after(offset)) for offset in offsets.tolist()], np.uint64).reshape(-1, 4).T
+    elif state.position < 2**63:  # With no carry, the first round's work on the sequence is done once.
         words = block(offsets.astype(np.uint64) + state.position, state.sequence, state.key)
+    else:
+        words = block(*state.after(offsets.astype(np.uint64)))
     return np.array(distribution(words, dtype)).T
 
 
@@ -126,10 +135,10 @@ def draw(state: State, shape: Shape, distribution: Distribution, dtype: DType) -
     return rows.reshape(-1)[:size].reshape(shape)
 
 
-def lower_draw(state: State, shape: Shape, distribution: Distribution, dtype: DType) -> Value:
-    """`draw` in primitives."""
+def lower_draw(state: State, shape: Shape, distribution: Distribution, dtype: DType, *, carries: bool = False) -> Value:
+    """`draw` in primitives. A stream whose position started at 0 never `carries` into its sequence."""
     size = math.prod(shape)
-    offsets = prim.iota((-(-size // per_block(dtype)), 1), 0, dtypes.int64)
-    words = block(prim.cast(offsets, dtypes.uint64) + state.position, state.sequence, state.key)
+    offsets = prim.cast(prim.iota((-(-size // per_block(dtype)), 1), 0, dtypes.int64), dtypes.uint64)
+    words = block(*(state.after(offsets) if carries else state._replace(position=offsets + state.position)))
     rows = prim.concatenate([prim.cast(x, dtype) for x in distribution(words, dtype)], 1)
     return prim.reshape(prim.slice_(prim.reshape(rows, (rows.size,)), [range(size)]), shape)

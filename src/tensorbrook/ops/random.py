@@ -22,12 +22,11 @@ from tensorbrook.core.storage import Storage
 from tensorbrook.core.tensor import NDArray
 from tensorbrook.ops import philox
 from tensorbrook.ops.batching import Lanes, prefixed, unmerged
-from tensorbrook.ops.philox import State, draw, lower_draw
+from tensorbrook.ops.philox import RESERVED, State, draw, lower_draw
 from tensorbrook.ops.statics import as_scalar
 from tensorbrook.prim import Cell, Value
 
-_RESERVED = 256  # blocks set aside for each number that a stream gives
-_FULL_INTEGERS = dtypes.INDICES | {dtypes.uint32, dtypes.uint64}
+FULL_INTEGERS = dtypes.INDICES | {dtypes.uint32, dtypes.uint64}
 
 
 class Stream(Storage):
@@ -53,33 +52,37 @@ def advance(stream: Storage, blocks: int) -> State:
     return state
 
 
-def _reserve(stream: Storage, shape: Shape) -> State:
-    return advance(stream, math.prod(shape) * _RESERVED)
+def reserve(stream: Storage, shape: Shape) -> State:
+    """Set aside enough of a stream for a tensor of `shape`, and return where that starts."""
+    return advance(stream, math.prod(shape) * RESERVED)
 
 
 def _lower_reserve(stream: Cell, shape: Shape) -> State:
     state = stream.value
-    stream.value = prim.select(prim.equal(prim.iota((3,), 0), 0), state + math.prod(shape) * _RESERVED, state)
-    return State(*_scalars(state))
+    stream.value = prim.select(prim.equal(prim.iota((3,), 0), 0), state + math.prod(shape) * RESERVED, state)
+    return State(*scalars(state))
 
 
 def seeded(seed: NDArray) -> State:
+    """The start of a stateless op's stream."""
     """The start of the stream that a stateless op reads."""
     return philox.scrambled(*seed.astype(np.uint64).tolist())
 
 
-def _lower_seeded(seed: Value) -> State:
-    return philox.scrambled(*_scalars(prim.cast(seed, dtypes.uint64)))
+def lower_seeded(seed: Value) -> State:
+    """`seeded` in primitives."""
+    return philox.scrambled(*scalars(prim.cast(seed, dtypes.uint64)))
 
 
-def _scalars(vector: Value) -> list[Value]:
+def scalars(vector: Value) -> list[Value]:
+    """The elements of a vector."""
     return [prim.reshape(prim.slice_(vector, [range(at, at + 1)]), ()) for at in range(vector.size)]
 
 
 @op("RandomUniform", effect=Effect.WRITES)
 def random_uniform(stream: Handle, shape: Static, *, dtype: DType) -> Array:
     """Floats in [0, 1)."""
-    return draw(_reserve(stream, shape), shape, philox.uniform, dtype)
+    return draw(reserve(stream, shape), shape, philox.uniform, dtype)
 
 
 @random_uniform.lowering
@@ -95,13 +98,13 @@ def stateless_uniform(shape: Static, seed: Indices, *, dtype: DType) -> Array:
 
 @stateless_uniform.lowering
 def lower_stateless_uniform(shape: Shape, seed: Value, *, dtype: DType) -> Value:
-    return lower_draw(_lower_seeded(seed), shape, philox.uniform, dtype)
+    return lower_draw(lower_seeded(seed), shape, philox.uniform, dtype)
 
 
 @op("RandomStandardNormal", effect=Effect.WRITES)
 def random_normal(stream: Handle, shape: Static, *, dtype: DType) -> Array:
     """Normal numbers of mean 0 and variance 1."""
-    return draw(_reserve(stream, shape), shape, philox.normal, dtype)
+    return draw(reserve(stream, shape), shape, philox.normal, dtype)
 
 
 @random_normal.lowering
@@ -117,28 +120,28 @@ def stateless_normal(shape: Static, seed: Indices, *, dtype: DType) -> Array:
 
 @stateless_normal.lowering
 def lower_stateless_normal(shape: Shape, seed: Value, *, dtype: DType) -> Value:
-    return lower_draw(_lower_seeded(seed), shape, philox.normal, dtype)
+    return lower_draw(lower_seeded(seed), shape, philox.normal, dtype)
 
 
 @op("TruncatedNormal", effect=Effect.WRITES)
 def truncated_normal(stream: Handle, shape: Static, *, dtype: DType) -> Array:
     """Standard normal numbers, less those beyond 2."""
-    return _truncated(_reserve(stream, shape), shape, dtype)
+    return truncated(reserve(stream, shape), shape, dtype)
 
 
 @op("StatelessTruncatedNormal")
 def stateless_truncated_normal(shape: Static, seed: Indices, *, dtype: DType) -> Array:
     """Standard normal numbers, less those beyond 2, fixed by `seed`."""
-    return _truncated(seeded(seed), shape, dtype)
+    return truncated(seeded(seed), shape, dtype)
 
 
-def _truncated(state: State, shape: Shape, dtype: DType) -> NDArray:
+def truncated(state: State, shape: Shape, dtype: DType) -> NDArray:
     """Each group of results has its own stretch of the stream, and reads on until it has accepted enough."""
     size, each = math.prod(shape), philox.per_block(dtype)
     groups = np.empty((-(-size // each), each), dtype.numpy)
     for start in range(0, len(groups), philox.CHUNK):
         short = np.arange(start, min(start + philox.CHUNK, len(groups)))
-        offsets, filled = short * (each * _RESERVED // 4), np.zeros(len(short), int)
+        offsets, filled = short * (each * RESERVED // 4), np.zeros(len(short), int)
         while len(short):
             for candidates in philox.numbers_at(state, offsets, philox.normal, dtype).T:
                 accepted = (abs(candidates) < 2) & (filled < each)
@@ -149,7 +152,8 @@ def _truncated(state: State, shape: Shape, dtype: DType) -> NDArray:
     return groups.reshape(-1)[:size].reshape(shape)
 
 
-def _result(shape: Partial, dtype: DType, allowed: frozenset[DType]) -> TensorType:
+def drawn_type(shape: Partial, dtype: DType, allowed: frozenset[DType]) -> TensorType:
+    """The type of a random tensor, whose dtype must be one of `allowed`."""
     if dtype not in allowed:
         raise DTypeError(f"the dtype must be one of {', '.join(sorted(x.name for x in allowed))}; got {dtype.name}")
     if isinstance(shape, int):
@@ -157,7 +161,8 @@ def _result(shape: Partial, dtype: DType, allowed: frozenset[DType]) -> TensorTy
     return TensorType(dtype, shapes.as_dims(shape))
 
 
-def _require_seed(seed: TensorType) -> None:
+def require_seed(seed: TensorType) -> None:
+    """Refuse what cannot be the seed of a stateless op."""
     if not shapes.compatible(seed.dims, (2,)):
         raise OperandError(f"`seed` must have shape [2], got {shapes.show(seed.dims)}")
 
@@ -166,60 +171,62 @@ def _require_seed(seed: TensorType) -> None:
 @random_normal.shape_rule
 @truncated_normal.shape_rule
 def floats_shape(stream: TensorType, shape: Partial, *, dtype: DType) -> TensorType:
-    return _result(shape, dtype, dtypes.FLOATS)
+    return drawn_type(shape, dtype, dtypes.FLOATS)
 
 
 @stateless_uniform.shape_rule
 @stateless_normal.shape_rule
 @stateless_truncated_normal.shape_rule
 def stateless_floats_shape(shape: Partial, seed: TensorType, *, dtype: DType) -> TensorType:
-    _require_seed(seed)
-    return _result(shape, dtype, dtypes.FLOATS)
+    require_seed(seed)
+    return drawn_type(shape, dtype, dtypes.FLOATS)
 
 
 @op("RandomUniformInt", dtypes.INDICES, effect=Effect.WRITES)
 def random_uniform_int(stream: Handle, shape: Static, minval: Array, maxval: Array) -> Array:
     """Integers in [minval, maxval)."""
-    distribution = _between(shape, minval, maxval)
-    return draw(_reserve(stream, shape), shape, distribution, dtypes.FROM_NUMPY[minval.dtype])
+    distribution = between(shape, minval, maxval)
+    return draw(reserve(stream, shape), shape, distribution, dtypes.FROM_NUMPY[minval.dtype])
 
 
 @random_uniform_int.shape_rule
 def integers_shape(stream: TensorType, shape: Partial, minval: TensorType, maxval: TensorType) -> TensorType:
     shapes.with_rank(minval.dims, 0, "`minval`")
     shapes.with_rank(maxval.dims, 0, "`maxval`")
-    return _result(shape, minval.dtype, dtypes.INDICES)
+    return drawn_type(shape, minval.dtype, dtypes.INDICES)
 
 
 @random_uniform_int.lowering
 def lower_random_uniform_int(stream: Cell, shape: Shape, minval: Value, maxval: Value) -> Value:
-    return lower_draw(_lower_reserve(stream, shape), shape, _lower_between(shape, minval, maxval), minval.dtype)
+    return lower_draw(_lower_reserve(stream, shape), shape, lower_between(shape, minval, maxval), minval.dtype)
 
 
 @op("StatelessRandomUniformInt", dtypes.INDICES)
 def stateless_uniform_int(shape: Static, seed: Indices, minval: Array, maxval: Array) -> Array:
     """Integers in [minval, maxval), fixed by `seed`."""
-    return draw(seeded(seed), shape, _between(shape, minval, maxval), dtypes.FROM_NUMPY[minval.dtype])
+    return draw(seeded(seed), shape, between(shape, minval, maxval), dtypes.FROM_NUMPY[minval.dtype])
 
 
 @stateless_uniform_int.shape_rule
 def stateless_integers_shape(shape: Partial, seed: TensorType, minval: TensorType, maxval: TensorType) -> TensorType:
-    _require_seed(seed)
+    require_seed(seed)
     return integers_shape(seed, shape, minval, maxval)
 
 
 @stateless_uniform_int.lowering
 def lower_stateless_uniform_int(shape: Shape, seed: Value, minval: Value, maxval: Value) -> Value:
-    return lower_draw(_lower_seeded(seed), shape, _lower_between(shape, minval, maxval), minval.dtype)
+    return lower_draw(lower_seeded(seed), shape, lower_between(shape, minval, maxval), minval.dtype)
 
 
-def _between(shape: Shape, minval: NDArray, maxval: NDArray) -> philox.Distribution:
+def between(shape: Shape, minval: NDArray, maxval: NDArray) -> philox.Distribution:
+    """Integers between bounds, which must leave room for one."""
     if 0 not in shape and minval >= maxval:
         raise OperandError(f"`minval` must be less than `maxval`, got {minval} and {maxval}")
     return philox.between(minval, maxval)
 
 
-def _lower_between(shape: Shape, minval: Value, maxval: Value) -> philox.Distribution:
+def lower_between(shape: Shape, minval: Value, maxval: Value) -> philox.Distribution:
+    """`between` in primitives."""
     if 0 not in shape:
         prim.check(minval < maxval)
     return philox.between(minval, maxval)
@@ -233,13 +240,13 @@ def stateless_full_int(shape: Static, seed: Indices, *, dtype: DType) -> Array:
 
 @stateless_full_int.shape_rule
 def stateless_full_int_shape(shape: Partial, seed: TensorType, *, dtype: DType) -> TensorType:
-    _require_seed(seed)
-    return _result(shape, dtype, _FULL_INTEGERS)
+    require_seed(seed)
+    return drawn_type(shape, dtype, FULL_INTEGERS)
 
 
 @stateless_full_int.lowering
 def lower_stateless_full_int(shape: Shape, seed: Value, *, dtype: DType) -> Value:
-    return lower_draw(_lower_seeded(seed), shape, philox.bits, dtype)
+    return lower_draw(lower_seeded(seed), shape, philox.bits, dtype)
 
 
 @op("RandomShuffle", effect=Effect.WRITES)
@@ -247,8 +254,13 @@ def random_shuffle(stream: Handle, value: Array) -> Array:
     """`value` with its rows in a random order."""
     if value.size <= 1 or len(value) <= 1:
         return value
+    return shuffled(advance(stream, -(-(len(value) - 1) // 4)), value)
+
+
+def shuffled(state: State, value: NDArray) -> NDArray:
+    """The Fisher-Yates shuffle of some rows, which takes a word for each but the last."""
     rows = len(value)
-    words = draw(advance(stream, -(-(rows - 1) // 4)), (rows - 1,), philox.bits, dtypes.uint32)
+    words = draw(state, (rows - 1,), philox.bits, dtypes.uint32)
     order = list(range(rows))
     for row, step in enumerate((words % np.arange(rows, 1, -1)).tolist()):
         order[row], order[row + step] = order[row + step], order[row]
@@ -264,7 +276,7 @@ def random_shuffle_shape(stream: TensorType, value: TensorType) -> TensorType:
 def multinomial(stream: Handle, logits: Array, num_samples: Static, *, output_dtype: DType = dtypes.int64) -> Array:
     """Classes drawn from the softmax of each row."""
     reserved = (len(logits), -(-num_samples // 4) * 4, 2 if logits.dtype == np.float64 else 1)
-    return _classes(_reserve(stream, reserved), logits, num_samples)
+    return _classes(reserve(stream, reserved), logits, num_samples)
 
 
 @multinomial.shape_rule
@@ -274,7 +286,7 @@ def multinomial_shape(
     rows, classes = shapes.with_rank(logits.dims, 2, "`logits`")
     if classes == 0:
         raise OperandError(f"there must be at least one class, got logits of shape {shapes.show(logits.dims)}")
-    return _result((rows, as_scalar(num_samples, "num_samples")), output_dtype, dtypes.INDICES)
+    return drawn_type((rows, as_scalar(num_samples, "num_samples")), output_dtype, dtypes.INDICES)
 
 
 @op("StatelessMultinomial", dtypes.FLOATS, widens=True)
@@ -287,7 +299,7 @@ def stateless_multinomial(
 
 @stateless_multinomial.shape_rule
 def stateless_multinomial_shape(logits: TensorType, num_samples: Partial, seed: TensorType, **attrs: Any) -> TensorType:
-    _require_seed(seed)
+    require_seed(seed)
     return multinomial_shape(seed, logits, num_samples, **attrs)
 
 

@@ -15,11 +15,10 @@ from tensorbrook.control.ops import fake_param
 from tensorbrook.core import dtypes
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.op import REGISTRY
-from tensorbrook.core.shapes import Dims, Shape, TensorType
+from tensorbrook.core.shapes import Dims, TensorType
 from tensorbrook.core.tensor import Tensor
-from tensorbrook.lib import arrays, creation, indexing, spatial
+from tensorbrook.lib import arrays, creation, indexing
 from tensorbrook.lib.einsum import einsum
-from tensorbrook.lib.math.casts import cast
 from tensorbrook.lib.math.norms import clip_by_value, reduce_euclidean_norm
 from tensorbrook.lib.sparse import embeddings
 from tensorbrook.ops import lists, resources
@@ -28,6 +27,7 @@ from tensorbrook.ops.sessions import identity_n
 from tensorbrook.saving.composed_arrays import COMPOSED_ARRAYS
 from tensorbrook.saving.composed_images import COMPOSED_IMAGES
 from tensorbrook.saving.composed_linalg import COMPOSED_LINALG
+from tensorbrook.saving.composed_networks import COMPOSED_NETWORKS
 from tensorbrook.saving.composed_text import COMPOSED_TEXT
 
 
@@ -63,51 +63,6 @@ def _batch_matmul(x: Tensor, y: Tensor, *, adj_x: bool, adj_y: bool) -> Tensor:
     return _apply("BatchMatMulV2", x, y, adj_x=adj_x, adj_y=adj_y)
 
 
-def _fused_batch_norm(
-    x: Tensor,
-    scale: Tensor,
-    offset: Tensor,
-    mean: Tensor,
-    variance: Tensor,
-    *,
-    epsilon: float,
-    exponential_avg_factor: float,
-    data_format: str,
-    is_training: bool,
-) -> list[Tensor]:
-    channels = data_format.index("C")
-    axes = [axis for axis in range(len(data_format)) if axis != channels]
-    wide, spread = cast(x, scale.dtype), [-1 if axis == channels else 1 for axis in range(len(data_format))]
-    running = used = [mean, variance]
-    if is_training:
-        centre = _apply("Mean", wide, axes)
-        used = [centre, _apply("Mean", _apply("SquaredDifference", wide, arrays.reshape(centre, spread)), axes)]
-        count = cast(arrays.size(x) // arrays.size(scale), scale.dtype)
-        running = [centre, used[1] * count / _apply("Maximum", count - 1, 1)]
-        if exponential_avg_factor != 1:
-            running = [
-                old + (new - old) * exponential_avg_factor for old, new in zip((mean, variance), running, strict=True)
-            ]
-    factor = arrays.reshape(scale * _apply("Rsqrt", used[1] + epsilon), spread)
-    y = (wide - arrays.reshape(used[0], spread)) * factor + arrays.reshape(offset, spread)
-    return [cast(y, x.dtype), *running, *used, creation.zeros([], scale.dtype)]
-
-
-def _depthwise_conv2d(
-    input: Tensor,
-    filter: Tensor,
-    *,
-    strides: Shape,
-    padding: str,
-    explicit_paddings: Shape,
-    data_format: str,
-    dilations: Shape,
-) -> Tensor:
-    pairs = [list(explicit_paddings[at : at + 2]) for at in range(0, len(explicit_paddings), 2)]
-    rates = [dilations[data_format.index(axis)] for axis in "HW"]
-    return spatial.depthwise_conv2d(input, filter, strides, pairs or padding, data_format, rates)
-
-
 def _concat_offset(concat_dim: Tensor, shape: list[Tensor]) -> list[Tensor]:
     rank = arrays.size(shape[0])
     along = creation.one_hot(concat_dim % rank, rank, dtype=shape[0].dtype)
@@ -141,6 +96,7 @@ COMPOSED: dict[str, Callable[..., Any]] = {
     **COMPOSED_ARRAYS,
     **COMPOSED_IMAGES,
     **COMPOSED_LINALG,
+    **COMPOSED_NETWORKS,
     **COMPOSED_TEXT,
     "Add": _as("AddV2"),
     "BatchMatMul": _batch_matmul,
@@ -149,15 +105,11 @@ COMPOSED: dict[str, Callable[..., Any]] = {
     "ClipByValue": clip_by_value,
     "Concat": lambda axis, values: _apply("ConcatV2", values, axis),
     "ConcatOffset": _concat_offset,
-    "DepthwiseConv2dNative": _depthwise_conv2d,
     "Div": lambda x, y: _apply("TruncateDiv" if x.dtype.is_integer else "RealDiv", x, y),
     "Einsum": lambda inputs, *, equation: einsum(equation, *inputs),
     "EmptyTensorList": _empty_list,
     "EuclideanNorm": lambda input, axis, *, keep_dims: reduce_euclidean_norm(input, axis, keep_dims),
     "FakeParam": _fake_param,
-    "FusedBatchNorm": _fused_batch_norm,
-    "FusedBatchNormV2": _fused_batch_norm,
-    "FusedBatchNormV3": _fused_batch_norm,
     "Gather": indexing.gather,
     "Identity": _identity,
     "Inv": _as("Reciprocal"),
