@@ -9,9 +9,12 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from tensorbrook.lib import model_schema
+
 _PACKAGE = "tensorflow"
 
 _ENUMS = {
+    **model_schema.ENUMS,
     "DataType": (
         "DT_INVALID DT_FLOAT DT_DOUBLE DT_INT32 DT_UINT8 DT_INT16 DT_INT8 DT_STRING DT_COMPLEX64 DT_INT64 DT_BOOL "
         "DT_QINT8 DT_QUINT8 DT_QINT32 DT_BFLOAT16 DT_QINT16 DT_QUINT16 DT_UINT16 DT_COMPLEX128 DT_HALF DT_RESOURCE "
@@ -22,6 +25,7 @@ _ENUMS = {
 # Each field by its number. A nested message comes after the one that holds it. A message's `oneof` is called "value".
 # A field that is left out here is kept when a message is read and written again.
 _MESSAGES = {
+    **model_schema.MESSAGES,
     "TensorShapeProto": {2: "repeated TensorShapeProto.Dim dim", 3: "bool unknown_rank"},
     "TensorShapeProto.Dim": {1: "int64 size", 2: "string name"},
     "TensorProto": {
@@ -127,6 +131,45 @@ _MESSAGES = {
         2: "FunctionDefLibrary library",
         3: "int32 version",
         4: "VersionDef versions",
+    },
+    "TensorSliceProto": {1: "repeated TensorSliceProto.Extent extent"},
+    "TensorSliceProto.Extent": {1: "int64 start", 2: "oneof int64 length"},
+    "BundleHeaderProto": {1: "int32 num_shards", 2: "int32 endianness", 3: "VersionDef version"},
+    "BundleEntryProto": {
+        1: "DataType dtype",
+        2: "TensorShapeProto shape",
+        3: "int32 shard_id",
+        4: "int64 offset",
+        5: "int64 size",
+        6: "fixed32 crc32c",
+        7: "repeated TensorSliceProto slices",
+    },
+    "CheckpointState": {
+        1: "string model_checkpoint_path",
+        2: "repeated string all_model_checkpoint_paths",
+        3: "repeated double all_model_checkpoint_timestamps",
+        4: "double last_preserved_timestamp",
+    },
+    "BoolValue": {1: "bool value"},
+    "RegisteredSaver": {1: "string name", 2: "string object_name"},
+    "TrackableObjectGraph": {1: "repeated TrackableObjectGraph.TrackableObject nodes"},
+    "TrackableObjectGraph.TrackableObject": {
+        1: "repeated TrackableObjectGraph.TrackableObject.ObjectReference children",
+        2: "repeated TrackableObjectGraph.TrackableObject.SerializedTensor attributes",
+        3: "repeated TrackableObjectGraph.TrackableObject.SlotVariableReference slot_variables",
+        4: "RegisteredSaver registered_saver",
+        5: "BoolValue has_checkpoint_values",
+    },
+    "TrackableObjectGraph.TrackableObject.ObjectReference": {1: "int32 node_id", 2: "string local_name"},
+    "TrackableObjectGraph.TrackableObject.SerializedTensor": {
+        1: "string name",
+        2: "string full_name",
+        3: "string checkpoint_key",
+    },
+    "TrackableObjectGraph.TrackableObject.SlotVariableReference": {
+        1: "int32 original_variable_node_id",
+        2: "string slot_name",
+        3: "int32 slot_variable_node_id",
     },
     "GPUOptions": {
         1: "double per_process_gpu_memory_fraction",
