@@ -168,8 +168,8 @@ def _cast(array: NDArray, dtype: DType) -> NDArray:
 
 def _from_python(value: Any, dtype: DType | None) -> NDArray:
     """Numbers may become a wider kind of number, such as floats for integers, but never a narrower one."""
-    try:
-        array = np.array(value, object if isinstance(value, str | bytes) else None)
+    try:  # NumPy would pad every string to the length of the longest.
+        array = np.array(value, object if isinstance(_first_leaf(value), str | bytes) else None)
     except ValueError as error:
         raise ValueError(f"Cannot convert a sequence that is not rectangular to a tensor: {error}") from None
     if array.dtype.kind in "OSUT":
@@ -194,7 +194,7 @@ def _is_integer(item: Any) -> bool:
 
 
 def _first_leaf(value: Any) -> Any:
-    while isinstance(value, Sequence) and len(value):
+    while isinstance(value, Sequence) and not isinstance(value, str | bytes) and len(value):
         value = value[0]
     return value
 
