@@ -100,7 +100,7 @@ COMPOSED_TEXT: dict[str, Callable[..., Any]] = {
     "AnonymousMutableDenseHashTable": _anonymous_dense,
     "AnonymousMutableHashTable": _anonymous(handles.mutable_hash_table),
     "AnonymousMutableHashTableOfTensors": _anonymous_of_tensors,
-    "InitializeTableV2": lambda handle, keys, values: access.lookup_table_import.results(handle, keys, values),
+    "InitializeTableV2": access.lookup_table_import.results,
     "RaggedCross": _ragged_cross,
     "SparseCross": _sparse_cross,
     "SparseCrossV2": _sparse_cross_v2,

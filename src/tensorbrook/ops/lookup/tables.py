@@ -33,7 +33,7 @@ class Table(Opaque):
     def __init__(self, key: TensorType, value: TensorType) -> None:
         self.type, self.key, self.value = handle_type(key, value), key, value
         self._rows: dict[Any, int] = {}
-        self._values: NDArray = np.empty((0, *value.dims), value.dtype.numpy)  # type: ignore[arg-type, misc]
+        self._values: NDArray = np.empty((0, *value.dims), value.dtype.numpy)  # type: ignore[misc]
 
     def size(self) -> int:
         """The number of keys."""
@@ -63,7 +63,7 @@ class Table(Opaque):
     def export(self) -> list[NDArray]:
         """The keys, oldest first, and their values."""
         with lock:
-            keys = np.array(list(self._rows), self.key.dtype.numpy).reshape(len(self._rows), *self.key.dims)  # type: ignore[arg-type, misc]
+            keys = np.array(list(self._rows), self.key.dtype.numpy).reshape(len(self._rows), *self.key.dims)  # type: ignore[misc]
             return [keys, self._values[collected(self._rows.values(), (len(keys),), np.intp)]]
 
     def replace(self, keys: NDArray, values: NDArray) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import itertools
 import os
 
 import numpy as np
@@ -22,40 +23,43 @@ from tensorbrook.ops.strings.numerals import PARSED, NotANumberError, parse_numb
 WHOLE_LINE, LINE_NUMBER = -2, -1
 
 
-def _lines(data: bytes, wanted: int) -> list[bytes]:
-    """The first lines or, for -1, all. Any bytes may be a token, white space too, so nothing is trimmed from them."""
+def _lines(data: bytes) -> dict[int, bytes]:
+    """Each line, by its number. Any bytes may be a token, white space too, so nothing is trimmed from them."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" in data:
         raise OperandError("it is encoded as UTF-16. Save it as UTF-8.")
-    data = data.removeprefix(codecs.BOM_UTF8)
+    data = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n")
     data = data.replace(b"\r\n", b"\n") if b"\n" in data else data.replace(b"\r", b"\n")
-    lines = data.rstrip(b"\r\n").split(b"\n", wanted) if data.strip(b"\r\n") else []
+    return dict(enumerate(data.split(b"\n"), 1)) if data else {}
+
+
+def _entries(lines: dict[int, bytes], indices: tuple[int, int], delimiter: bytes, wanted: int) -> dict[int, bytes]:
+    """The first lines that hold an entry or, for -1, all. A blank one is passed over unless it would shift the ids."""
+    if min(indices) >= 0:
+        lines = {number: line for number, line in lines.items() if line.strip() or delimiter in line}
     if len(lines) < wanted:
-        raise OperandError(f"vocab_size is {wanted}, but it has only {len(lines)} lines")
-    lines = lines if wanted < 0 else lines[:wanted]
-    if b"" in lines:
-        raise OperandError(
-            f"line {lines.index(b'') + 1} is empty. Remove it, or put a token there to keep the numbers."
-        )
+        raise OperandError(f"vocab_size is {wanted}, but it has only {len(lines)} entries")
+    lines = lines if wanted < 0 else dict(itertools.islice(lines.items(), wanted))
+    if not all(lines.values()):
+        number = next(number for number, line in lines.items() if not line)
+        raise OperandError(f"line {number} is empty. Remove it, or put a token there to keep the later lines' numbers.")
     return lines
 
 
-def _column(lines: list[bytes], index: int, dtype: DType, delimiter: bytes, offset: int) -> NDArray:
+def _column(lines: dict[int, bytes], index: int, dtype: DType, delimiter: bytes, offset: int) -> NDArray:
     if index == LINE_NUMBER:
         return np.arange(offset, offset + len(lines), dtype=np.int64)
-    fields = lines
-    if index != WHOLE_LINE:
-        try:
-            fields = [line.split(delimiter, index + 1)[index] for line in lines]
-        except IndexError:
-            at = next(at for at, line in enumerate(lines) if line.count(delimiter) < index)
-            message = f"line {at + 1} has no column {index} with the delimiter {shown(delimiter)}: {shown(lines[at])}"
-            raise OperandError(message) from None
+    try:
+        fields = [line if index == WHOLE_LINE else line.split(delimiter, index + 1)[index] for line in lines.values()]
+    except IndexError:
+        number, line = next(item for item in lines.items() if item[1].count(delimiter) < index)
+        message = f"line {number} has no column {index} with the delimiter {shown(delimiter)}: {shown(line)}"
+        raise OperandError(message) from None
     if dtype is dtypes.string:
         return collected(fields, (len(fields),))
     try:
         numbers = parse_numbers(fields, dtype)
     except NotANumberError as error:
-        raise OperandError(f"on line {error.position + 1}, {error}") from None
+        raise OperandError(f"on line {list(lines)[error.position]}, {error}") from None
     return numbers + offset if dtype is dtypes.int32 else numbers  # TensorFlow shifts no other column.
 
 
@@ -77,7 +81,7 @@ def initialize_table_from_text_file(
         return
     data, name = read_file.kernel(filename).item(), os.fsdecode(filename.item())
     try:
-        lines = _lines(data, vocab_size)
+        lines = _entries(_lines(data), (key_index, value_index), encoded(delimiter), vocab_size)
         keys = _column(lines, key_index, table_handle.key.dtype, encoded(delimiter), offset)
         values = _column(lines, value_index, table_handle.value.dtype, encoded(delimiter), offset)
     except OperandError as error:

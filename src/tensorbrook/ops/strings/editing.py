@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import functools
+import itertools
+import operator
 from collections.abc import Iterable
 
 import numpy as np
@@ -49,6 +50,11 @@ def string_length(input: Array, *, unit: str = "BYTE") -> Array:
 def substr(input: Array, pos: Indices, len: Indices, *, unit: str = "BYTE") -> Array:
     """`len` bytes or characters from `pos`, which may count from the end. A negative `len` takes all the rest."""
     strings = listed(input)
+    if not pos.ndim and (unit == "BYTE" or all(map(bytes.isascii, strings))):
+        at, count = pos.item(), len.item()
+        if not at or (lengths_of(strings) >= abs(at)).all():
+            cut = slice(at, None if count < 0 or at < 0 <= at + count else at + count)
+            return collected(map(operator.itemgetter(cut), strings), input.shape)
     whole, splits = b"".join(strings), splits_of(lengths_of(strings))
     bounds = None
     if unit != "BYTE" and not whole.isascii():
@@ -80,7 +86,8 @@ def _recased(method: str, input: NDArray, encoding: str) -> NDArray:
     strings = listed(input)
     results: Iterable[bytes]
     if encoding and not all(map(bytes.isascii, strings)):
-        results = map(str.encode, map(getattr(str, method), map(functools.partial(str, errors="replace"), strings)))
+        texts = map(bytes.decode, strings, itertools.repeat(encoding), itertools.repeat("replace"))
+        results = map(str.encode, map(getattr(str, method), texts))
     else:
         results = map(getattr(bytes, method), strings)
     return collected(results, input.shape)

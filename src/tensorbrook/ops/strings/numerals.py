@@ -85,7 +85,7 @@ def _one_number(string: bytes, dtype: DType) -> int | float:
 
 def _narrowed(wide: NDArray, strings: Sequence[bytes]) -> NDArray:
     """As float32. A decimal that was rounded to just halfway between two of those is first moved to its own side."""
-    for at in np.flatnonzero(wide.view(np.uint64) & (1 << 29) - 1 == 1 << 28):
+    for at in np.flatnonzero(wide.view(np.uint64) & (1 << 29) - 1 == 1 << 28).tolist():
         if not _HEXADECIMAL.match(strings[at]):
             side = decimal.Decimal(strings[at].decode()).compare(decimal.Decimal(wide[at]))
             wide[at] = np.nextafter(wide[at], float(side) * np.inf) if side else wide[at]

@@ -6,6 +6,7 @@ of text cleaning are also rewritten for Python's `re`, which replaces all the ma
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import re
@@ -20,7 +21,7 @@ from tensorbrook.core.errors import OperandError
 from tensorbrook.ops.strings.elements import shown
 
 _ANYWHERE, _WHOLE = re2._re2.RE2.Anchor.UNANCHORED, re2._re2.RE2.Anchor.ANCHOR_BOTH
-_SURROGATES = range(0xD800, 0xE000)
+_ASCII, _UNICODE, _SURROGATES = range(128), range(sys.maxunicode + 1), range(0xD800, 0xE000)
 
 # A part of a pattern that matches exactly one character.
 _ATOM = (
@@ -32,6 +33,7 @@ _REPEAT = r"(?:\+|\{[1-9],\})?"
 _BRANCH = rf"(?:{_ATOM}|\({_ATOM}+\))*(?:{_ATOM}{_REPEAT}|\({_ATOM}+{_REPEAT}\))"
 _SIMPLE = re.compile(rf"{_BRANCH}(?:\|{_BRANCH})*")
 _LONGEST_SIMPLE = 256
+_NOTHING = r"[^\s\S]"
 _TOKEN = re.compile(rf"\{{\d,\}}|({_ATOM})")
 _ONE_CHARACTER = re.compile(rf"{_ATOM}\+?")
 _REFERENCE = re.compile(rb"\\(.?)", re.DOTALL)
@@ -48,12 +50,6 @@ def compiled(pattern: bytes) -> Any:
     return regex
 
 
-def full_matches(pattern: bytes, strings: Iterable[bytes]) -> list[bool]:
-    """Whether the pattern matches the whole of each string."""
-    match = compiled(pattern).Match
-    return [match(_WHOLE, string, 0, len(string))[0][0] == 0 for string in strings]
-
-
 def _matches(regex: Any, string: bytes) -> Iterator[list[tuple[int, int]]]:
     """The spans of each match and its groups. Unlike Python, RE2 takes no empty match at the end of another."""
     match, length, position, previous_end = regex.Match, len(string), 0, -1
@@ -66,16 +62,16 @@ def _matches(regex: Any, string: bytes) -> Iterator[list[tuple[int, int]]]:
             yield spans
 
 
-@functools.cache
-def _characters(limit: int) -> bytes:
-    codes = np.arange(limit, dtype="<u4")
+@functools.lru_cache(4)
+def _characters(among: range) -> bytes:
+    codes = np.arange(among.start, among.stop, dtype="<u4")
     return codes[(codes < _SURROGATES.start) | (codes >= _SURROGATES.stop)].tobytes().decode("utf-32-le").encode()
 
 
 @functools.lru_cache(1024)
-def character_ranges(atom: str, limit: int = sys.maxunicode + 1) -> list[tuple[int, int]]:
-    """The first and last code point of each run below `limit` that a one-character pattern matches."""
-    characters, ranges = _characters(limit), []
+def character_ranges(atom: str, among: range) -> list[tuple[int, int]]:
+    """The first and last code point of each run, among those given, that a one-character pattern matches."""
+    characters, ranges = _characters(among), []
     for ((start, end),) in _matches(compiled(f"{atom}+".encode()), characters):
         first, last = characters[start : start + 4], characters[max(start, end - 4) : end]
         ranges.append((ord(first.decode(errors="ignore")[0]), ord(last.decode(errors="ignore")[-1])))
@@ -86,20 +82,34 @@ def _as_class(token: re.Match[str], is_ascii: bool) -> str:
     if token[1] is None:
         return token[0]
     if token[1].isalnum():
-        return token[1] if token[1].isascii() or not is_ascii else "(?!)"
-    ranges = character_ranges(token[1], 128) if is_ascii else character_ranges(token[1])
+        return token[1] if token[1].isascii() or not is_ascii else _NOTHING
+    ranges = character_ranges(token[1], _ASCII if is_ascii else _UNICODE)
     spelled = (re.escape(chr(low)) + f"-{re.escape(chr(high))}" * (high > low) for low, high in ranges)
-    return f"[{''.join(spelled)}]" if ranges else "(?!)"
+    return f"[{''.join(spelled)}]" if ranges else _NOTHING
 
 
 @functools.lru_cache(256)
-def _for_python(pattern: bytes, is_ascii: bool) -> re.Pattern[Any] | None:
-    """A simple pattern as `re` has it: for ASCII bytes, or else for any text."""
+def _translated(pattern: bytes, is_ascii: bool) -> re.Pattern[Any] | None:
     text = pattern.decode(errors="replace")
     if len(text) > _LONGEST_SIMPLE or not _SIMPLE.fullmatch(text):
         return None
     source = _TOKEN.sub(functools.partial(_as_class, is_ascii=is_ascii), text)
-    return re.compile(source.encode()) if is_ascii else re.compile(source)
+    return re.compile(source.encode()) if source.isascii() else re.compile(source)
+
+
+def _for_python(pattern: bytes, strings: Sequence[bytes]) -> re.Pattern[Any] | None:
+    """A simple pattern as `re` has it. That is for bytes if only ASCII can match here, and otherwise for text."""
+    return _translated(pattern, all(map(bytes.isascii, strings)))
+
+
+def full_matches(pattern: bytes, strings: Sequence[bytes]) -> list[bool]:
+    """Whether the pattern matches the whole of each string."""
+    match, simple = compiled(pattern).Match, _for_python(pattern, strings)
+    if simple is not None:
+        with contextlib.suppress(UnicodeDecodeError):
+            subjects = strings if isinstance(simple.pattern, bytes) else map(bytes.decode, strings)
+            return list(map(bool, map(simple.fullmatch, subjects)))
+    return [match(_WHOLE, string, 0, len(string))[0][0] == 0 for string in strings]
 
 
 def _template(rewrite: bytes) -> tuple[list[Any], bool]:
@@ -113,24 +123,35 @@ def _template(rewrite: bytes) -> tuple[list[Any], bool]:
     return parts, True
 
 
+def _substituted(simple: re.Pattern[Any], parts: list[Any], subjects: Iterable[Any], count: int) -> Iterable[Any]:
+    """`simple.sub` of each subject. The literal parts are text or bytes, as the pattern is."""
+    spelled: Any = str.encode if isinstance(simple.pattern, bytes) else str
+    if len(parts) == 3 and parts[0] == parts[2] and not count and parts[1] == simple.groups:
+        # Setting the matches off with spaces is common, and splitting is quicker than filling in a template.
+        whole = simple if simple.groups else re.compile(spelled("(%s)") % simple.pattern)
+        if whole.groups == 1 and whole.pattern[:1] + whole.pattern[-1:] == spelled("()"):
+            return map(parts[0].join, map(whole.split, subjects))
+    slash = spelled("\\")
+    template = slash[:0].join(
+        spelled(rf"\g<{x}>") if isinstance(x, int) else x.replace(slash, 2 * slash) for x in parts
+    )
+    return map(simple.sub, itertools.repeat(template), subjects, itertools.repeat(count))
+
+
 def _replace_with_python(pattern: bytes, parts: list[Any], strings: Sequence[bytes], count: int) -> list[bytes] | None:
-    is_ascii = all(map(bytes.isascii, strings))
-    simple = _for_python(pattern, is_ascii)
+    simple = _for_python(pattern, strings)
     if simple is None:
         return None
-    template = b"".join(b"\\g<%d>" % x if isinstance(x, int) else x.replace(b"\\", b"\\\\") for x in parts)
-    if is_ascii and not template and not count and _ONE_CHARACTER.fullmatch(pattern.decode()):
-        unwanted = b"".join(simple.findall(_characters(128)))
+    if isinstance(simple.pattern, str):
+        try:
+            parts = [x if isinstance(x, int) else x.decode() for x in parts]
+            return list(map(str.encode, _substituted(simple, parts, map(bytes.decode, strings), count)))
+        except UnicodeDecodeError:
+            return None
+    if parts == [b""] and not count and _ONE_CHARACTER.fullmatch(pattern.decode()):
+        unwanted = b"".join(simple.findall(_characters(_ASCII)))
         return list(map(bytes.translate, strings, itertools.repeat(None), itertools.repeat(unwanted)))
-    if is_ascii:
-        return list(map(simple.sub, itertools.repeat(template), strings, itertools.repeat(count)))
-    try:
-        texts = map(
-            simple.sub, itertools.repeat(template.decode()), map(bytes.decode, strings), itertools.repeat(count)
-        )
-        return list(map(str.encode, texts))
-    except UnicodeDecodeError:
-        return None
+    return list(_substituted(simple, parts, strings, count))
 
 
 def replace(pattern: bytes, rewrite: bytes, strings: Sequence[bytes], everywhere: bool) -> Sequence[bytes]:

@@ -14,7 +14,7 @@ from tensorbrook.ops.strings.elements import per_element
 from tensorbrook.ops.strings.patterns import character_ranges
 
 _UNKNOWN, _INVALID = 103, -1
-_BASIC_PLANE = 0x10000
+_PLANE = 0x10000
 
 # As in a C enum, a name without a number follows the one before it.
 _SCRIPTS = """
@@ -36,17 +36,21 @@ Wancho Chorasmian Dives_Akuru Khitan_Small_Script Yezidi Cypro_Minoan Old_Uyghur
 
 
 @functools.cache
-def _table(limit: int) -> NDArray:
-    table, number = np.full(limit, _UNKNOWN, np.uint8), -1
+def _table(plane: int) -> NDArray:
+    codes = range(plane * _PLANE, (plane + 1) * _PLANE)
+    table, number = np.full(_PLANE, _UNKNOWN, np.uint8), -1
     for name, _, given in (entry.partition("=") for entry in _SCRIPTS.split()):
         number = int(given or number + 1)
-        for first, last in character_ranges(rf"\p{{{name}}}", limit):
-            table[first : last + 1] = number
+        for first, last in character_ranges(rf"\p{{{name}}}", codes):
+            table[first - codes.start : last - codes.start + 1] = number
     return table
 
 
 @per_element("UnicodeScript", dtypes.int32, accepts=frozenset({dtypes.int32}))
 def unicode_script(input: Array) -> Array:
     """The number of each code point's script, or -1 for what is no code point."""
-    table = _table(_BASIC_PLANE if input.max(initial=0) < _BASIC_PLANE else sys.maxunicode + 1)
-    return np.where((input < 0) | (input > sys.maxunicode), np.int32(_INVALID), table.take(input, mode="clip"))
+    scripts, planes = np.full(input.shape, _INVALID, np.int32), input // _PLANE
+    for plane in range(min(input.max(initial=0), sys.maxunicode) // _PLANE + 1):
+        if (is_inside := planes == plane).any():
+            scripts[is_inside] = _table(plane)[input[is_inside] % _PLANE]
+    return scripts

@@ -46,15 +46,19 @@ def string_split(input: Array, delimiter: Array, *, skip_empty: bool = True) -> 
     if not cuts:
         return _as_sparse(_BYTES[np.frombuffer(b"".join(strings), np.uint8)], lengths_of(strings))
     alike = bytes.maketrans(cuts, cuts[:1] * len(cuts))
-    rows = (string.translate(alike).split(cuts[:1]) if string else [] for string in strings)
+    rows: Iterable[list[bytes]] = (string.translate(alike).split(cuts[:1]) if string else [] for string in strings)
     return _rows_as_sparse((list(filter(None, row)) for row in rows) if skip_empty else rows)
 
 
 @op("StringSplitV2", STRING)
 def string_split_v2(input: Array, sep: Array, *, maxsplit: int = -1) -> list[Array]:
     """Cut at `sep` or, if it is empty, at runs of white space; at most `maxsplit` times, unless that is negative."""
+    if not maxsplit:
+        return _as_sparse(input, np.ones(len(input), np.int64))
     separator = sep.item() or None
-    rows = map(bytes.split, listed(input), itertools.repeat(separator), itertools.repeat(max(maxsplit, -1)))
+    rows: Iterable[list[bytes]] = map(
+        bytes.split, listed(input), itertools.repeat(separator), itertools.repeat(max(maxsplit, -1))
+    )
     if separator is None and maxsplit > 0:  # Unlike Python, TensorFlow keeps the rest even if there is none.
         return _rows_as_sparse(row + [b""] * (len(row) == maxsplit) for row in rows)
     return _rows_as_sparse(rows)

@@ -6,7 +6,6 @@ import codecs
 import functools
 import itertools
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -45,11 +44,11 @@ def _mark(error: Any) -> tuple[str, int]:
 codecs.register_error(_MARK_ERRORS, _mark)
 
 
-def _check_options(*, errors: str, output_encoding: str = "UTF-8", **attrs: Any) -> None:
+def _check_options(*, errors: str, replacement_char: int, output_encoding: str = "UTF-8", **attrs: Any) -> None:
     require_one_of(("strict", "replace", "ignore"), errors, "errors")
     require_one_of(("UTF-8", "UTF-16-BE", "UTF-32-BE"), output_encoding, "output_encoding")
-    if not 0 <= attrs["replacement_char"] <= sys.maxunicode:
-        raise OperandError(f"replacement_char must be a code point, got {attrs['replacement_char']}")
+    if not 0 <= replacement_char <= sys.maxunicode or _is_surrogate(replacement_char):
+        raise OperandError(f"replacement_char must be the code point of a character, got {replacement_char}")
 
 
 @functools.cache
@@ -70,18 +69,25 @@ def _decode(strings: list[bytes], codec: str) -> tuple[NDArray, NDArray]:
     return np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<i4"), splits_of(lengths_of(texts))
 
 
-def _is_surrogate(codes: NDArray) -> NDArray:
+def _is_surrogate(codes: Any) -> Any:
     return codes >> 11 == _SURROGATE >> 11
+
+
+def _distinct(codes: NDArray) -> tuple[NDArray, NDArray]:
+    """The code points that occur, and the index among those of each. Counting beats sorting unless they are few."""
+    if codes.max(initial=0) > 64 * len(codes):
+        return np.unique(codes, return_inverse=True)
+    occurs = np.bincount(codes) > 0
+    return np.flatnonzero(occurs), (occurs.cumsum() - 1).take(codes)
 
 
 def _byte_offsets(strings: list[bytes], codec: str, codes: NDArray, splits: NDArray) -> NDArray:
     """Where each character starts. They are counted from the end, so that a byte order mark is with the first."""
     unmarked = f"{codec}-be" if codec in _BYTE_ORDER_MARKS else codec
-    present = np.flatnonzero(np.bincount(codes))
-    widths = np.zeros(codes.max(initial=0) + 1, np.int64)
+    present, numbers = _distinct(codes)
     encoded = [chr(code).encode(unmarked, "ignore") for code in present.tolist()]
-    widths[present] = np.where(_is_surrogate(present), present - _SURROGATE, lengths_of(encoded))
-    starts, counts = splits_of(widths[codes]), np.diff(splits)
+    widths = np.where(_is_surrogate(present), present - _SURROGATE, lengths_of(encoded))
+    starts, counts = splits_of(widths[numbers]), np.diff(splits)
     offsets: NDArray = starts[:-1] + (lengths_of(strings) - starts[splits[1:]]).repeat(counts)
     offsets[splits[:-1][counts > 0]] = 0
     return offsets
@@ -111,11 +117,15 @@ def _decoded(
     return _mended(columns, splits, is_bad, errors, replacement)
 
 
-def _encoded(splits: NDArray, codes: NDArray, encoding: str) -> Iterable[bytes]:
-    text = codes.astype("<i4", copy=False).tobytes().decode("utf-32-le", "replace")
+def _encoded(splits: NDArray, codes: NDArray, encoding: str) -> NDArray:
+    if len(codes) == len(splits) - 1 and np.diff(splits).all():  # Single characters recur, so each is encoded once.
+        present, numbers = _distinct(codes)
+        return collected((chr(code).encode(encoding) for code in present.tolist()), present.shape)[numbers]
+    text = codes.astype("<i4", copy=False).tobytes().decode("utf-32-le")
     if encoding == "UTF-8" and text.isascii():
-        return pieces(text.encode(), splits[:-1], splits[1:])
-    return map(str.encode, pieces(text, splits[:-1], splits[1:]), itertools.repeat(encoding))
+        return collected(pieces(text.encode(), splits[:-1], splits[1:]), (len(splits) - 1,))
+    rows = pieces(text, splits[:-1], splits[1:])
+    return collected(map(str.encode, rows, itertools.repeat(encoding)), (len(rows),))
 
 
 @op("UnicodeDecode", STRING)
@@ -176,7 +186,7 @@ def unicode_encode(
     if errors == "strict" and is_bad.any():
         raise OperandError(f"{input_values[is_bad][0]} is not the code point of a character")
     splits, codes = _mended([input_values], input_splits, is_bad, errors, replacement_char)
-    return collected(_encoded(splits, codes, output_encoding), (len(splits) - 1,))
+    return _encoded(splits, codes, output_encoding)
 
 
 @unicode_encode.shape_rule
@@ -199,4 +209,4 @@ def unicode_transcode(
 ) -> Array:
     """Each string in another encoding."""
     splits, codes = _decoded(input, input_encoding, errors, replacement_char, replace_control_characters)
-    return collected(_encoded(splits, codes, output_encoding), input.shape)
+    return _encoded(splits, codes, output_encoding).reshape(input.shape)
