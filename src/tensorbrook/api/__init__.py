@@ -232,6 +232,7 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.api import sparse as sparse
     from tensorbrook.api import strings as strings
     from tensorbrook.api import sysconfig as sysconfig
+    from tensorbrook.api import train as train
     from tensorbrook.api import types as types
     from tensorbrook.api import version as version
     from tensorbrook.api import xla as xla

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,37 @@ class LateStorage(Storage):
         if name != "array":
             raise AttributeError(name)
         raise FailedPreconditionError(None, None, f"The variable {self.name} has no value yet. Run its initializer.")
+
+
+# Set while a restore waits for variables. It restores those that it can now reach, and says whether it still waits.
+watcher: Callable[[], bool] | None = None
+
+
+class WatchedStorage(Storage):
+    """A variable that a waiting restore may be for. The restore has its turn before each use of the value."""
+
+    @property
+    def array(self) -> NDArray:
+        """The value."""
+        self._let_restore()
+        return vars(self)["array"]  # type: ignore[no-any-return]
+
+    @array.setter
+    def array(self, array: NDArray) -> None:
+        self._let_restore()
+        vars(self)["array"] = array
+
+    def _let_restore(self) -> None:
+        if not (watcher and watcher()):
+            self.__class__ = Storage  # type: ignore[assignment]
+
+
+def new_storage(element: TensorType, array: NDArray) -> Storage:
+    """The storage of a new variable."""
+    storage = Storage(element, array)
+    if watcher and watcher():
+        storage.__class__ = WatchedStorage
+    return storage
 
 
 def has_value(storage: Storage) -> bool:

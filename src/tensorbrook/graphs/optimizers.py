@@ -10,6 +10,7 @@ from tensorbrook.core import dtypes, nest
 from tensorbrook.core.convert import convert
 from tensorbrook.core.indexed_slices import IndexedSlices
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.core.trackable import CHECKPOINT, Trackable
 from tensorbrook.graphs.defaults import control_dependencies, group, outermost_graph
 from tensorbrook.graphs.gradients import gradients
 from tensorbrook.graphs.graph import Graph
@@ -48,7 +49,7 @@ def get_or_create_global_step(graph: Graph | None = None) -> Variable:
     return create_global_step(graph) if step is None else step
 
 
-class Optimizer:
+class Optimizer(Trackable):
     """Computes gradients and applies them. Every update is atomic, whatever `use_locking` says."""
 
     # How far gradients wait for each other. They all see the variables as they were before the step, whichever it is.
@@ -73,6 +74,9 @@ class Optimizer:
     def get_slot(self, var: Variable, name: str) -> Variable | None:
         """The state of this kind for `var`, if there is any."""
         return self._slots.get((var.ref(), name))
+
+    def _trackable_children(self, save_type: str = CHECKPOINT, **kwargs: Any) -> dict[str, Any]:
+        return {name: state for (owner, name), state in self._slots.items() if isinstance(owner, Graph)}
 
     def minimize(
         self,

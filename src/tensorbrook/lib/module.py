@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 from tensorbrook.core import nest
+from tensorbrook.core.trackable import AutoTrackable
 from tensorbrook.lib import scopes
 from tensorbrook.variables import Variable
 
@@ -16,7 +17,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")
 
 
-class Module:
+class Module(AutoTrackable):
     """A named holder of variables and other modules, which it finds in its attributes and in nests there.
 
     They are listed by attribute name, and a module's own come before those of its submodules.

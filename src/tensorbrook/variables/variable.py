@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -19,9 +19,9 @@ from tensorbrook.core.indexed_slices import IndexedSlices
 from tensorbrook.core.op import Op
 from tensorbrook.core.operators import Operators
 from tensorbrook.core.shapes import Dims, TensorType
-from tensorbrook.core.storage import Storage
 from tensorbrook.core.tensor import CPU_DEVICE, EagerTensor, NDArray, Tensor, wrap
 from tensorbrook.core.tensor_shape import TensorShape
+from tensorbrook.core.trackable import VARIABLE_VALUE, Trackable
 from tensorbrook.ops import indexing, resources
 from tensorbrook.ops.gathering import gather_nd
 from tensorbrook.ops.resources import read_variable
@@ -84,7 +84,7 @@ def _accumulate(update: Op, function: np.ufunc) -> Callable[..., Any]:
     return method
 
 
-class Variable(Operators, metaclass=MadeByCreators):
+class Variable(Operators, Trackable, metaclass=MadeByCreators):
     """A tensor whose value can be replaced. It converts to a snapshot of that value wherever a tensor is needed.
 
     `initial_value` may be a function that gives the value. The dtype is fixed, and so is as much of the shape as
@@ -136,7 +136,7 @@ class Variable(Operators, metaclass=MadeByCreators):
 
     def _allocate(self, element: TensorType, array: NDArray) -> None:
         self._dtype, self._dims = element.dtype, element.dims
-        self._storage = Storage(element, array)
+        self._storage = storage.new_storage(element, array)
         self._handle: Tensor = wrap(self._storage)
         self._serial = next(_serials)
 
@@ -314,6 +314,14 @@ class Variable(Operators, metaclass=MadeByCreators):
         raise RuntimeError("`+=` and the like would not update a variable. Use assign, assign_add or assign_sub.")
 
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _refuse_in_place
+
+    # Checkpoints
+
+    def _serialize_to_tensors(self) -> Mapping[str, Any]:
+        return {VARIABLE_VALUE: wrap(self._storage.read())}
+
+    def _restore_from_tensors(self, restored_tensors: Mapping[str, Any]) -> None:
+        self._storage.write(restored_tensors[VARIABLE_VALUE].array)
 
     # Python and NumPy
 

@@ -9,6 +9,7 @@ from typing import Any
 from tensorbrook.core.context import init_scope
 from tensorbrook.core.convert import convert, is_tensor_like
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.core.trackable import AutoTrackable
 from tensorbrook.lib.lookup.initializers import Typed
 from tensorbrook.ops.lookup import access
 from tensorbrook.trace.builder import current_builder
@@ -31,7 +32,7 @@ def outside_functions() -> Iterator[None]:
         yield
 
 
-class LookupInterface(Typed):
+class LookupInterface(Typed, AutoTrackable):
     """A map from keys to values. In a `tf.function`, its reads and changes happen in program order."""
 
     _handle: Any

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Mapping
 from typing import Any
 
 from tensorbrook.core.convert import convert
@@ -31,6 +32,17 @@ class _Mutable(LookupInterface):
         """Forget those of the keys that are present."""
         access.lookup_table_remove.results(self._handle, self._as_keys(keys), name=name)
         return last_operation()
+
+    def export(self, name: str | None = None) -> tuple[Tensor, Tensor]:
+        """All the keys, and their values."""
+        raise NotImplementedError
+
+    def _serialize_to_tensors(self) -> Mapping[str, Any]:
+        return dict(zip(("table-keys", "table-values"), self.export(), strict=True)) if self._checkpoint else {}
+
+    def _restore_from_tensors(self, restored_tensors: Mapping[str, Any]) -> None:
+        keys, values = restored_tensors["table-keys"], restored_tensors["table-values"]
+        access.lookup_table_import.results(self._handle, keys, values)
 
 
 class MutableHashTable(_Mutable):

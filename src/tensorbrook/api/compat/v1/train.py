@@ -1,5 +1,6 @@
 """`tf.compat.v1.train`."""
 
+from tensorbrook.api.train import *  # noqa: F403
 from tensorbrook.graphs.optimizers import AdamOptimizer as AdamOptimizer
 from tensorbrook.graphs.optimizers import GradientDescentOptimizer as GradientDescentOptimizer
 from tensorbrook.graphs.optimizers import MomentumOptimizer as MomentumOptimizer
@@ -12,5 +13,7 @@ from tensorbrook.graphs.schedules import cosine_decay as cosine_decay
 from tensorbrook.graphs.schedules import exponential_decay as exponential_decay
 from tensorbrook.graphs.schedules import piecewise_constant as piecewise_constant
 from tensorbrook.graphs.schedules import polynomial_decay as polynomial_decay
+from tensorbrook.saving.checkpoints.inspection import CheckpointReader
 
 piecewise_constant_decay = piecewise_constant
+NewCheckpointReader = CheckpointReader

@@ -9,6 +9,7 @@ from tensorbrook.lib.binary import read_file as read_file
 from tensorbrook.lib.binary import write_file as write_file
 
 if TYPE_CHECKING:
+    from tensorbrook.api.io import gfile as gfile
     from tensorbrook.lib.image.codecs import decode_and_crop_jpeg as decode_and_crop_jpeg
     from tensorbrook.lib.image.codecs import decode_bmp as decode_bmp
     from tensorbrook.lib.image.codecs import decode_gif as decode_gif

@@ -1,0 +1,3 @@
+"""`tf.train.experimental`."""
+
+from tensorbrook.saving.checkpoints.checkpoint import PythonState as PythonState
