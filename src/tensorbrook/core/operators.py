@@ -12,7 +12,11 @@ if TYPE_CHECKING:
     Binary = Callable[[Any, Any], Tensor]
 
 
-class Operators:
+class TensorLike:
+    """A tensor, a variable, or a library's wrapper around one, which has a `dtype`, a `shape` and `__tf_tensor__`."""
+
+
+class Operators(TensorLike):
     """The mixin. Its methods are set by `bind`, so that `x + y` reaches the op with no call in between."""
 
     __array_priority__ = 100  # so that `array * tensor` comes here

@@ -12,8 +12,9 @@ from types import ModuleType
 from tensorbrook.interop.namespaces import PACKAGE, adopt, is_namespace
 
 _ALIAS = "tensorflow"
-# TensorFlow's private modules that programs import all the same. `tensorflow.python.x` is `interop/python/x.py`.
-_PRIVATE = ("python",)
+# TensorFlow's private modules that programs import all the same. They are under `interop/tensorflow`.
+_PRIVATE = ("python", "compiler")
+_LOOKALIKES = f"{PACKAGE}.interop.lookalikes"
 # pathlib would add several milliseconds to `import tensorbrook`.
 _FOR_CHILDREN = os.path.join(os.path.dirname(__file__), "for_children")  # noqa: PTH118, PTH120
 
@@ -21,7 +22,7 @@ _FOR_CHILDREN = os.path.join(os.path.dirname(__file__), "for_children")  # noqa:
 def open_namespaces() -> None:
     """Turn the package into the `tf` namespace, whose parts can be imported, as in `import tensorbrook.compat.v1`."""
     adopt(sys.modules[PACKAGE])
-    sys.meta_path.insert(0, _NamespaceImporter(PACKAGE))
+    sys.meta_path[:0] = _NamespaceImporter(PACKAGE), _KerasWatcher()
 
 
 def install_as_tensorflow() -> None:
@@ -42,17 +43,21 @@ def install_as_tensorflow() -> None:
     # A spawned child starts with its parent's sys.path and nothing else. The first place belongs to the script.
     if _FOR_CHILDREN not in sys.path:
         sys.path.insert(1, _FOR_CHILDREN)
+    if "keras" in sys.modules:
+        importlib.import_module(_LOOKALIKES)
 
 
 def _module(parts: list[str]) -> ModuleType | None:
     """The module that a name such as `tensorflow.nn` stands for, given the parts after the first."""
     if parts[0] in _PRIVATE:
-        name = ".".join([PACKAGE, "interop", *parts])
+        name = ".".join([PACKAGE, "interop", _ALIAS, *parts])
         return importlib.import_module(name) if importlib.util.find_spec(name) else None
     module = sys.modules[PACKAGE]
     for part in parts:
         child = getattr(module, part, None)
-        if part == "api" or not isinstance(child, ModuleType) or not is_namespace(child):
+        if part == "api" or not isinstance(child, ModuleType):
+            return None
+        if not is_namespace(child) and not child.__name__.startswith("keras."):
             return None
         module = child
     return module
@@ -86,6 +91,15 @@ class _NamespaceImporter:
         # Python looks for `a.b` only if `a` has a `__path__`, and a namespace in one file may hold others.
         vars(namespace).setdefault("__path__", [])
         sys.modules[module.__name__] = namespace
+
+
+class _KerasWatcher:
+    """Finds nothing, but gets ready when Keras is about to be imported, unless the real TensorFlow is in use."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> None:
+        package = sys.modules[PACKAGE]
+        if name == "keras.src" and sys.modules.get(_ALIAS, package) is package:
+            install_as_tensorflow()
 
 
 _IMPORTER = _NamespaceImporter(_ALIAS)

@@ -17,6 +17,15 @@ PACKAGE = "tensorbrook"
 API = f"{PACKAGE}.api"
 _NOT_EXPORTED = {"TYPE_CHECKING", "annotations"}
 
+_KERAS_NAMES = ("keras", "initializers", "losses", "metrics", "optimizers")
+# Names that this layer supplies, as `api` cannot import it. `dir` leaves them out, so that listing imports no Keras.
+_SUPPLIED = {
+    (API, "__internal__"): (f"{PACKAGE}.interop", "internal"),
+    (f"{API}.experimental", "dtensor"): (f"{PACKAGE}.interop", "dtensor"),
+    (f"{API}.compat.v1", "keras"): (f"{PACKAGE}.interop.keras", "keras"),
+    **{(API, name): (f"{PACKAGE}.interop.keras", name) for name in _KERAS_NAMES},
+}
+
 
 class _Deferred(NamedTuple):
     names: dict[str, tuple[str, str]]  # the module that has each, and its name there
@@ -42,6 +51,8 @@ def _origin(module: ModuleType, name: str) -> tuple[str, str] | None:
     deferred = _deferred(module)
     if name in deferred.names:
         return deferred.names[name]
+    if (module.__name__, name) in _SUPPLIED:
+        return _SUPPLIED[module.__name__, name]
     bases = map(importlib.import_module, deferred.bases)
     return next(((base.__name__, name) for base in bases if name in vars(base) or _origin(base, name)), None)
 

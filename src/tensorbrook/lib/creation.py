@@ -17,7 +17,7 @@ from tensorbrook.core.dtypes import DType
 from tensorbrook.core.errors import OperandError
 from tensorbrook.core.graph import SymbolicTensor
 from tensorbrook.core.late import late
-from tensorbrook.core.operators import Operators
+from tensorbrook.core.operators import TensorLike
 from tensorbrook.core.overloads import overloadable, unary_elementwise
 from tensorbrook.core.tensor import EagerTensor, Tensor
 from tensorbrook.core.tensor_shape import TensorShape
@@ -53,8 +53,8 @@ def _one(dtype: DType) -> Tensor:
 def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None = "Const") -> Tensor:
     """A tensor that holds a copy of `value`. With `shape`, the value is reshaped or, if it is one element, repeated."""
     dtype = _optional_dtype(dtype)
-    if isinstance(value, Operators) or (isinstance(value, list | tuple) and first_tensor(value) is not None):
-        tensor = convert(value, None if isinstance(value, Operators) else dtype)
+    if isinstance(value, TensorLike) or (isinstance(value, list | tuple) and first_tensor(value) is not None):
+        tensor = convert(value, None if isinstance(value, TensorLike) else dtype)
         if not isinstance(tensor, EagerTensor):
             raise TypeError(f"A constant needs a value, but {tensor} has none yet. Use tf.convert_to_tensor.")
         if dtype not in (None, tensor.dtype):
@@ -81,7 +81,7 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
 
 def is_tensor(x: Any) -> bool:
     """Whether `x` is a tensor, a variable or a composite of tensors."""
-    return isinstance(x, Operators | CompositeTensor)
+    return isinstance(x, TensorLike | CompositeTensor)
 
 
 def get_static_value(tensor: Any, partial: bool = False) -> Any:

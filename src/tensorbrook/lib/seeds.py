@@ -60,6 +60,11 @@ def enable_op_determinism() -> None:
     _Determinism.is_required = True
 
 
+def disable_op_determinism() -> None:
+    """Undo `enable_op_determinism`."""
+    _Determinism.is_required = False
+
+
 def is_op_determinism_enabled() -> bool:
     """Whether `enable_op_determinism` has been called."""
     return _Determinism.is_required

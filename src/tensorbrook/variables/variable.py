@@ -152,6 +152,15 @@ class Variable(Operators, Trackable, metaclass=MadeByCreators):
         return self._handle
 
     @property
+    def _unique_id(self) -> str:
+        """The key under which optimisers keep their state for this variable."""
+        return f"{self._shared_name}_{self._serial}"
+
+    @property
+    def _shared_name(self) -> str:
+        return self._name.removesuffix(":0")
+
+    @property
     def dtype(self) -> DType:
         """The type of the elements."""
         return self._dtype

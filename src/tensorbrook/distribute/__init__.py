@@ -1,0 +1,1 @@
+"""Strategies: how a computation is replicated, and how the replicas' values are brought together."""

@@ -1,0 +1,5 @@
+"""`tensorflow.python.types.core`."""
+
+from tensorbrook.core.operators import TensorLike
+
+Tensor = TensorLike
