@@ -57,7 +57,7 @@ def test_keys_are_the_shortest_paths(tmp_path):
 
 
 def test_a_dict_of_variables_needs_string_keys(tmp_path):
-    with pytest.raises(ValueError, match="'m/d'.*key 3"):
+    with pytest.raises(ValueError, match=r"'m/d'.*key 3"):
         tf.train.Checkpoint(m=module(d={3: tf.Variable(1)})).write(tmp_path / "c")
     assert not list(tmp_path.iterdir())
 

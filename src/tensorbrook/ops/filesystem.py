@@ -181,7 +181,7 @@ def status_of(path: Any) -> Status | None:
 
 @contextlib.contextmanager
 def drafting(path: str) -> Iterator[str]:
-    """A name beside `path` to write to. Whatever still has it afterwards is removed, as are a killed process's drafts."""
+    """A name beside `path` to write to. What is left there afterwards is removed, as are a killed process's drafts."""
     with using(path) as (files, name):
         folder, own = posixpath.split(name)
         files.make_folders(folder or ".")

@@ -47,9 +47,7 @@ class Checkpoint(AutoTrackable):
     def __init__(self, root: Any = None, **kwargs: Any) -> None:
         for name, value in {**kwargs, **({} if root is None else {"root": root})}.items():
             if not isinstance(value, (Trackable, *CONTAINERS)):
-                raise ValueError(
-                    f"`{name}` must be a trackable object such as a tf.Module or tf.Variable, got {type(value).__name__}"
-                )
+                raise ValueError(f"`{name}` must be trackable, as a tf.Module is; got {type(value).__name__}")
             if root is not None and children_of(root).get(name, value) is not value:
                 raise ValueError(f"The root already has another child called `{name}`")
         vars(self).update({} if root is None else {"root": root}, **dict(sorted(kwargs.items())))
@@ -63,7 +61,7 @@ class Checkpoint(AutoTrackable):
             with init_scope():
                 counter = Variable(0, trainable=False, name="save_counter", dtype=dtypes.int64)
             self._track_trackable(counter, "save_counter")
-        return counter  # type: ignore[no-any-return]
+        return counter
 
     def _children(self, node: Any) -> Mapping[Any, Any]:
         is_merged = node is self._self_root and node is not self

@@ -55,7 +55,7 @@ class CheckpointManager:
     def save(
         self, checkpoint_number: Any = None, check_interval: bool = True, options: CheckpointOptions | None = None
     ) -> str | None:
-        """Save, numbered by `checkpoint_number` or else the save counter. Returns the prefix, or None if not yet due."""
+        """Save, numbered by `checkpoint_number` or else the save counter. Returns the prefix, or None if too soon."""
         step = None if self.checkpoint_interval is None else int(self._step_counter)
         if step is not None and self._last_step is not None:
             is_early = check_interval and step < self._last_step + (self.checkpoint_interval or 0)

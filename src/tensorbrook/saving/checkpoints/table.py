@@ -41,7 +41,7 @@ def _encode_block(entries: Iterable[tuple[bytes, bytes]]) -> bytes:
         if count and count % _RESTART_INTERVAL == 0:
             restarts.append(len(block))
             previous = b""
-        shared = len(os.path.commonprefix([previous, key]))
+        shared = len(os.path.commonprefix([previous, key]))  # noqa: RUF071 (these are no paths)
         block += varint(shared) + varint(len(key) - shared) + varint(len(value)) + key[shared:] + value
         previous = key
     return bytes(block) + struct.pack(f"<{len(restarts) + 1}I", *restarts, len(restarts))
@@ -53,7 +53,7 @@ def decode_table(file: bytes) -> dict[bytes, bytes]:
     if len(file) < _HANDLES + len(_MAGIC) or not footer.endswith(_MAGIC):
         raise ValueError("it does not end as a checkpoint's index does")
     _, _, at = _handle(footer, 0)
-    entries, reached = {}, 0
+    entries, reached = dict[bytes, bytes](), 0
     for _, handle in _decode_block(file, *_handle(footer, at)[:2]):
         start, size, _ = _handle(handle, 0)
         if start < reached:
