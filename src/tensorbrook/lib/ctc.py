@@ -51,7 +51,7 @@ def ctc_loss(
         raise ValueError(f"`blank_index` must be in [{-classes}, {classes}), got {blank}")
     blank %= classes
     if not isinstance(labels, SparseTensor):
-        return cast(_dense_loss(convert(labels), logits, label_length, logit_length, blank), logits.dtype)
+        return convert(cast(_dense_loss(convert(labels), logits, label_length, logit_length, blank), logits.dtype))
     moved = arrays.concat([logits[..., :blank], logits[..., blank + 1 :], logits[..., blank : blank + 1]], 2)
     values = cast(labels.values, dtypes.int32)
     values = indexing.where(values == blank, classes - 1, values - cast(values > blank, dtypes.int32))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import ml_dtypes
+import numpy as np
 
 from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert
@@ -16,8 +16,11 @@ from tensorbrook.lib.products import convert_alike
 from tensorbrook.lib.random import require_philox
 from tensorbrook.lib.seeds import stream_for
 from tensorbrook.ops import distributions as ops
+from tensorbrook.ops import permutations
 from tensorbrook.ops.comparison import maximum
 from tensorbrook.ops.keyed_random import PHILOX, key_and_counter, keyed_shuffle
+
+_THIRD_SEED = 498247692  # TensorFlow's, for the cipher that needs three
 
 
 def _gamma_parameters(alpha: Any, beta: Any, dtype: DType) -> tuple[Tensor, Tensor]:
@@ -30,7 +33,8 @@ def _gamma_parameters(alpha: Any, beta: Any, dtype: DType) -> tuple[Tensor, Tens
 
 def _positive(x: Tensor, name: str | None) -> Tensor:
     """A small `alpha` gives numbers that underflow, and users take their logarithm."""
-    return maximum(float(ml_dtypes.finfo(x.dtype.numpy).tiny), x, name=name)
+    exponents = dtypes.float32 if x.dtype is dtypes.bfloat16 else x.dtype  # the same, and NumPy knows them
+    return maximum(float(np.finfo(exponents.numpy).tiny), x, name=name)
 
 
 def gamma(
@@ -95,3 +99,10 @@ def stateless_shuffle(value: Any, seed: Any, alg: Any = "auto_select", name: str
     """`value` in a random order along its first axis, fixed by `seed`."""
     require_philox(alg)
     return keyed_shuffle(value, *key_and_counter.results(seed), PHILOX)
+
+
+def index_shuffle(index: Any, seed: Any, max_index: Any) -> Tensor:
+    """Where each index goes in a random permutation of 0 to `max_index`. `seed` is a pair, or a row for each index."""
+    seed = convert(seed)
+    words = arrays.pad(seed, [(0, 0)] * ((seed.ndim or 1) - 1) + [(1, 0)], constant_values=_THIRD_SEED)
+    return permutations.index_shuffle(index, words, max_index)

@@ -46,7 +46,7 @@ def _edges(size: int, count: int, pseudo_random: bool, key: Tensor, counter: lis
 
 
 def _maxima(x: Tensor, axis: int, places: Tensor, lasts: Tensor) -> Tensor:
-    window = [1, 1]
+    window: list[Any] = [1, 1]
     window[axis - 1] = places.shape[1]
     taps = indexing.gather(x, arrays.reshape(minimum(places, lasts), [-1]), axis=axis)
     return max_pool2d(taps, window, window, "VALID")
@@ -99,8 +99,8 @@ max_pool_with_seeds = functools.partial(_pool, _maxima)
 avg_pool_with_seeds = functools.partial(_pool, _sums)
 
 
-def _seeds(seed: Any) -> tuple[Any, ...]:
-    return (True, *get_seed(seed)) if seed else (False, 0, 0)
+def _seeds(seed: Any) -> dict[str, Any]:
+    return dict(zip(("seed", "seed2"), get_seed(seed), strict=True), deterministic=True) if seed else {}
 
 
 def fractional_max_pool(
@@ -112,7 +112,7 @@ def fractional_max_pool(
     name: str | None = None,
 ) -> Pooled:
     """The maxima of random windows, which are the same at every call if `seed` is not 0."""
-    return max_pool_with_seeds(value, pooling_ratio, pseudo_random, overlapping, *_seeds(seed), name=name)
+    return max_pool_with_seeds(value, pooling_ratio, pseudo_random, overlapping, **_seeds(seed), name=name)
 
 
 def fractional_avg_pool(
@@ -124,4 +124,4 @@ def fractional_avg_pool(
     name: str | None = None,
 ) -> Pooled:
     """The means of random windows, which are the same at every call if `seed` is not 0."""
-    return avg_pool_with_seeds(value, pooling_ratio, pseudo_random, overlapping, *_seeds(seed), name=name)
+    return avg_pool_with_seeds(value, pooling_ratio, pseudo_random, overlapping, **_seeds(seed), name=name)

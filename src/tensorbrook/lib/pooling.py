@@ -18,6 +18,7 @@ from tensorbrook.lib.naming import names_result
 from tensorbrook.lib.products import convert_alike
 from tensorbrook.lib.spaces import Space, sizes_of
 from tensorbrook.ops import pooling
+from tensorbrook.ops.arithmetic import add
 from tensorbrook.ops.comparison import maximum
 from tensorbrook.ops.statics import Size
 
@@ -239,7 +240,7 @@ def dilation2d(
     def lifted(row: tuple[int, slice], column: tuple[int, slice]) -> Tensor:
         pixels, height = np.s_[:, row[1], column[1]], filters[row[0], column[0]]
         # Added to the padding, an integer could wrap round.
-        return padded[pixels] + (height if inside is None else height * inside[pixels])
+        return add(padded[pixels], height if inside is None else height * inside[pixels])
 
     return functools.reduce(maximum, itertools.starmap(lifted, itertools.product(*taps)))
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorbrook.core import dtypes
-from tensorbrook.core.convert import convert
+from tensorbrook.core.convert import convert, to_static
 from tensorbrook.core.dtypes import DType, as_dtype
 from tensorbrook.core.op import Op
 from tensorbrook.core.overloads import overloadable
@@ -126,7 +126,7 @@ def algorithm_number(alg: Any) -> int:
         spelled = alg.strip().upper().replace("-", "").replace("_", "")
         alg = next((known for known in Algorithm if known.name.replace("_", "") == spelled), alg)
     elif isinstance(alg, Tensor):
-        alg = int(alg)
+        alg = to_static(alg)
     elif not isinstance(alg, Algorithm | numbers.Integral):
         raise TypeError(f"An algorithm must be a tf.random.Algorithm, a string or an integer; got {alg!r}")
     return Algorithm(alg).value

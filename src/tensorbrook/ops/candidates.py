@@ -68,7 +68,7 @@ def uniform_candidates(
     _require_classes(true_classes, range_max)
 
     def pick(state: State, count: int) -> NDArray:
-        return (draw(state, (count,), philox.bits, dtypes.uint64) % range_max).astype(np.int64)
+        return np.asarray(draw(state, (count,), philox.bits, dtypes.uint64) % range_max, np.int64)
 
     return _sample(stream, true_classes, num_sampled, unique, pick, lambda classes: 1 / range_max)
 
@@ -82,7 +82,8 @@ def log_uniform_candidates(
     span = math.log1p(range_max)
 
     def pick(state: State, count: int) -> NDArray:
-        return (np.exp(draw(state, (count,), philox.uniform, dtypes.float64) * span).astype(np.int64) - 1) % range_max
+        ranks: NDArray = np.exp(draw(state, (count,), philox.uniform, dtypes.float64) * span).astype(np.int64)
+        return np.asarray((ranks - 1) % range_max)
 
     return _sample(stream, true_classes, num_sampled, unique, pick, lambda classes: np.log1p(1 / (classes + 1)) / span)
 
@@ -134,7 +135,8 @@ def fixed_candidates(
     def pick(state: State, count: int) -> NDArray:
         coins, columns = draw(state, (count, 2), philox.bits, dtypes.uint32).T
         columns = columns.astype(np.int64) % range_max
-        return np.where(philox.uniform([coins], dtypes.float32)[0] < kept[columns], columns, aliases[columns])
+        is_kept: NDArray = philox.uniform([coins], dtypes.float32)[0] < kept[columns]
+        return np.asarray(np.where(is_kept, columns, aliases[columns]))
 
     return _sample(stream, true_classes, num_sampled, unique, pick, chances.__getitem__)
 

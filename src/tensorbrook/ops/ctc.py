@@ -137,11 +137,12 @@ def ctc_loss_shape(
 
 
 @ctc_loss.gradient
-def ctc_loss_gradient(dy: Sequence[Tensor], result: Sequence[Tensor]) -> Tensor:
-    return late.expand_dims(dy[0], -1) * prevent_gradient(result[1], message="The CTC loss has no second derivative")
+def ctc_loss_gradient(dy: Sequence[Tensor], inputs: Tensor, result: Sequence[Tensor]) -> Tensor:
+    slope = late.select(True, result[1], inputs)  # tied to the logits, so that forward mode is refused as well
+    return late.expand_dims(dy[0], -1) * prevent_gradient(slope, message="The CTC loss has no second derivative")
 
 
-@op("PreventGradient", moves_data=True)
+@op("PreventGradient")
 def prevent_gradient(input: Array, *, message: str = "") -> Array:
     """`input`, which it is an error to differentiate."""
     return input

@@ -192,8 +192,8 @@ def _propose(state: State, offsets: NDArray, near: NDArray, far: NDArray) -> tup
     in_tail = (np.roll(first, -1, 1) <= np.exp(-np.square(tail - rate) / 2)) & (tail < far)
     in_tail[:, 1::2] = False  # Each candidate takes a pair of numbers.
     in_flat = second <= np.exp((floor - flat) * (floor + flat) / 2)
-    # So far out that every candidate would round to the bound, or overflow, the bound is the answer.
+    # So far out that every candidate would round to the bound, or overflow, clipping the mean will do.
     is_settled = ~is_wide & ~(near + 1 / rate > near)
     methods = [is_wide, is_settled, is_narrow]
     accepted = np.select(methods, [(normal >= near) & (normal <= far), True, in_flat], in_tail)
-    return np.select(methods, [normal, near, flat], tail), accepted, 1 + is_narrow[:, 0]
+    return np.select(methods, [normal, 0, flat], tail), accepted, 1 + is_narrow[:, 0]

@@ -157,7 +157,7 @@ def pad(x: Image, widths: Sequence[tuple[int, int]], fill: Any = 0) -> Image:
 def view(padded: Image, slides: Sequence[Slide], groups: int) -> Image:
     """The windows of a contiguous image that holds them all: [batch, *windows, group, *taps, channel]."""
     image, *steps, _ = Layout.dense(padded.shape).strides
-    axes = list(zip(slides, steps, strict=True))
+    axes: list[tuple[Slide, int]] = list(zip(slides, steps, strict=True))
     each = padded.shape[-1] // max(groups, 1)
     layout = Layout.of(
         [

@@ -1,6 +1,7 @@
 """`tf.random.experimental`."""
 
 from tensorbrook.lib import random as _random
+from tensorbrook.lib.distributions import index_shuffle as index_shuffle
 from tensorbrook.lib.distributions import stateless_shuffle as stateless_shuffle
 from tensorbrook.lib.generator import Generator as Generator
 from tensorbrook.lib.generator import create_rng_state as create_rng_state

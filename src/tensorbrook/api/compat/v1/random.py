@@ -9,6 +9,6 @@ from tensorbrook.lib import seeds as _seeds
 from tensorbrook.lib.seeds import get_seed as get_seed
 
 if TYPE_CHECKING:
-    from tensorbrook.api.random import *  # type: ignore[assignment]  # noqa: F403
+    from tensorbrook.api.random import *  # noqa: F403
 
 set_random_seed = _seeds.set_seed
