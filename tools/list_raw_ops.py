@@ -13,8 +13,8 @@ from tensorflow.python.framework import op_def_registry
 
 # Hardware, runtimes and long-retired families.
 LEFT_OUT = re.compile(
-    r"TPU|Xla|Quantize|BoostedTrees|^Experimental|^Debug|Cudnn|Nccl|^Collective|feed|Reader|Queue|Stage|Barrier|"
-    r"Accumulator|^Ref|^Apply|^SparseApply|SparseCore|SparseMatrix|Sdca|^TensorArray|^Stack|Dataset|Iterator"
+    r"TPU|Xla|Quantize(?!AndDeq)|BoostedTrees|^Experimental|^Debug|Cudnn|Nccl|^Collective|feed|Reader|Queue|Stage|"
+    r"Barrier|Accumulator|^Ref|^Apply|^SparseApply|SparseCore|SparseMatrix|Sdca|^TensorArray|^Stack|Dataset|Iterator"
 )
 
 

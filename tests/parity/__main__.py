@@ -40,6 +40,16 @@ def observe(pythons, families):
         return [pickle.loads(Path(folder, library).read_bytes()) for library in pythons]
 
 
+def aligned(their_families, our_families):
+    """Each library's answers under our keys. Some examples take the name of a function, which may differ."""
+    theirs, ours = {}, {}
+    for reference, mine in zip(their_families, our_families, strict=True):
+        is_loaded = all(key[1] != "import" for key in (*reference, *mine))
+        theirs.update(zip(mine, reference.values(), strict=True) if is_loaded else reference)
+        ours.update(mine)
+    return theirs, ours
+
+
 def excuses(pattern, difference):
     """A pattern that names no result stands for all of them."""
     return any(fnmatch.fnmatchcase(name, pattern) for name in (difference.name, difference.name.rsplit(":", 1)[0]))
@@ -58,11 +68,12 @@ def main():
     patterns = [pattern for entries in listed.values() for entry in entries for pattern in entry.get("checks", [])]
 
     pythons = {"tensorflow": options.tensorflow, "tensorbrook": sys.executable}
-    (version, their_answers, their_names), (our_version, our_answers, our_names) = observe(
+    (version, their_families, their_names), (our_version, our_families, our_names) = observe(
         pythons, options.families or FAMILIES
     )
     if version.split(".")[:2] != our_version.split(".")[:2]:
         sys.exit(f"{options.tensorflow} has TensorFlow {version}, but the specification is {our_version}")
+    their_answers, our_answers = aligned(their_families, our_families)
     signatures = list(compare.of_signatures(their_names, our_names))
     found = [*compare.of_examples(their_answers, our_answers), *signatures]
     unlisted = [x for x in found if not any(excuses(pattern, x) for pattern in patterns)]

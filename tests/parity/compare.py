@@ -116,12 +116,12 @@ def of_signatures(theirs, ours):
     """The names that we share with TensorFlow, but for which a call that it takes would fail or mean something else."""
     for name, reference in theirs.items():
         if isinstance(reference, list) and isinstance(ours.get(name), list):
-            faults = list(_signature_faults(reference, ours[name]))
+            faults = list(_signature_faults(reference, ours[name], is_legacy=name.startswith("tf.compat.v1.")))
             if faults:
                 yield Difference(f"signature/{name}", "; ".join(faults))
 
 
-def _signature_faults(theirs, ours):
+def _signature_faults(theirs, ours, is_legacy):
     by_name, kinds = {x.name: x for x in ours}, {x.kind for x in ours}
     for at, parameter in enumerate(theirs):
         name, mine = parameter.name, by_name.get(parameter.name)
@@ -132,7 +132,7 @@ def _signature_faults(theirs, ours):
                 yield f"no `{name}`"
         elif parameter.kind in _BY_POSITION and (mine.kind not in _BY_POSITION or ours.index(mine) != at):
             yield f"`{name}` is not argument {at + 1}"
-        elif not _serves_as_default(mine.default, parameter.default):
+        elif not _serves_as_default(mine.default, parameter.default, is_legacy):
             yield f"`{name}` defaults to {mine.default!r}, not {parameter.default!r}"
     if not any(x.kind.startswith("VAR_") for x in theirs):
         known = {x.name for x in theirs}
@@ -143,6 +143,6 @@ def _signature_faults(theirs, ours):
         )
 
 
-def _serves_as_default(ours, theirs):
-    """TensorFlow's None leaves the choice to the function, so any default can stand for it."""
-    return theirs in (REQUIRED, ours) or (theirs in (None, OPAQUE) and ours != REQUIRED)
+def _serves_as_default(ours, theirs, is_legacy):
+    """None leaves the choice to the function: TensorFlow's, or one of ours that passes a TensorFlow 1 call on."""
+    return theirs in (REQUIRED, ours) or (theirs in (None, OPAQUE) and ours != REQUIRED) or (is_legacy and ours is None)

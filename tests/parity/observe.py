@@ -78,7 +78,7 @@ def main(library, file, *families):
         sys.meta_path.insert(0, _StandIns())
     names = surface(tf)  # first, so that the children find every namespace loaded
     importlib.import_module("scipy.special")
-    answers = {key: found for family in families for key, found in _observed(tf, family).items()}
+    answers = [_observed(tf, family) for family in families]
     Path(file).write_bytes(pickle.dumps((tf.__version__, answers, names)))
 
 

@@ -77,6 +77,8 @@ def probes(tf, family):
     found = {}
     for example in importlib.import_module(f"ops.examples.{family}").EXAMPLES:
         name, function, given = f"{family}-{example.name}", example.function, example.inputs
+        while (name, "given", "value") in found:
+            name += "'"
         with np.errstate(all="ignore"):
             varied = {label: vary(given) for label, vary in VARIATIONS.items() if given}
         for label, inputs in {"given": given, **varied}.items():

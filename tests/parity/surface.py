@@ -2,10 +2,12 @@
 
 import enum
 import inspect
+import re
 from types import ModuleType
 from typing import NamedTuple
 
 REQUIRED, OPAQUE = "(required)", "(an object)"
+_NAMESPACE = re.compile("/tensorflow/_api/|/tensorbrook/api/")
 # Second names of whole namespaces, and Keras, which is a package of its own.
 _SKIPPED = {
     "keras",
@@ -36,9 +38,11 @@ def surface(tf):
             value, full = getattr(module, name), ".".join([*path, name])
             if not isinstance(value, ModuleType):
                 found[full] = _parameters(value)
+                if path[-1] == "raw_ops" and found[full]:  # which take only keywords, whatever their signatures say
+                    found[full] = [x._replace(kind="KEYWORD_ONLY") for x in found[full]]
                 if inspect.isclass(value) and str(value.__module__).startswith("tensor"):
                     found.update(_members(value, full))
-            elif vars(value).get("__name__", "").startswith(("tensorflow._api.", "tensorbrook.api.")):
+            elif _NAMESPACE.search(vars(value).get("__file__") or ""):
                 found[full] = "module"
                 walk(value, [*path, name])
 
@@ -70,6 +74,8 @@ def _parameters(value):
 def _default(value):
     if value is inspect.Parameter.empty:
         return REQUIRED
+    if isinstance(value, enum.Enum) and isinstance(value, str):
+        return value.value
     if isinstance(value, enum.Enum) or type(value).__name__ == "DType":
         return value.name
     if isinstance(value, list | tuple):

@@ -24,7 +24,7 @@ conv3d_transpose = respelled(
 )
 conv2d_backprop_input = respelled(
     spatial.conv2d_transpose,
-    "input_sizes filter out_backprop strides padding use_cudnn_on_gpu data_format dilations name",
+    "input_sizes filter out_backprop strides padding use_cudnn_on_gpu data_format dilations name filters",
     input_sizes="output_shape",
     filter="filters",
     out_backprop="input",
@@ -42,7 +42,11 @@ max_pool_with_argmax = respelled(
 dilation2d, erosion2d = (
     functools.partial(
         respelled(
-            function, f"{first} strides rates padding name", filter="filters", kernel="filters", rates="dilations"
+            function,
+            f"{first} strides rates padding name filters dilations",
+            filter="filters",
+            kernel="filters",
+            rates="dilations",
         ),
         data_format="NHWC",
     )

@@ -97,7 +97,8 @@ class Namespace(ModuleType):
         inherited = (
             name for base in deferred.bases for name in dir(importlib.import_module(base)) if name != "__path__"
         )
-        return sorted({*own, *deferred.names, *inherited} - _NOT_EXPORTED - {"api"})
+        made = vars(self).get("__dir__", tuple)()  # by the module's own `__getattr__`
+        return sorted({*own, *deferred.names, *inherited, *made} - _NOT_EXPORTED - {"api"})
 
 
 def adopt(module: ModuleType) -> None:

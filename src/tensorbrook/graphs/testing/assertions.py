@@ -207,10 +207,6 @@ class Assertions(absltest.TestCase):
                 raise TypeError(f"Only tensors and arrays have shapes to compare, got {type(x).__name__}")
         self.assertEqual(list(input_a.shape), list(input_b.shape), msg)
 
-    def assertStartsWith(self, actual: Any, expected_start: Any, msg: Any = None) -> None:
-        """A string starts with another."""
-        super().assertStartsWith(actual, expected_start, msg)
-
     @contextlib.contextmanager
     def assertRaisesWithPredicateMatch(  # type: ignore[override]
         self, exception_type: type[BaseException], expected_err_re_or_predicate: str | Callable[[Any], Any]

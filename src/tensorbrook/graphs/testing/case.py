@@ -120,7 +120,7 @@ class TestCase(Assertions):
         expected = expected_message_maybe_ascii
         if isinstance(expected, str | bytes):
             expected = text_format.Parse(expected, type(validate_message)())
-        self.assertMultiLineEqual(str(expected), str(validate_message), msg)
+        self.assertEqual(str(expected), str(validate_message), msg)
 
 
 class _EagerSession:

@@ -109,7 +109,10 @@ def where(condition: Any, x: Any = None, y: Any = None) -> Any:
     if (x is None) != (y is None):
         raise ValueError("Give both `x` and `y`, or neither")
     mask = asarray(condition, bool)
-    return arrays.unstack(indexing.where(mask), axis=1) if x is None else indexing.where(mask, *promoted(x, y))
+    if x is None:
+        return arrays.unstack(indexing.where(mask), axis=1)
+    x, y = promoted(x, y)
+    return indexing.where(mask, x, y)
 
 
 def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Tensor:

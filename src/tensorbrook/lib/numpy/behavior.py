@@ -20,7 +20,7 @@ from tensorbrook.lib.numpy.promotion import Preference, asarray, promoted
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
 _PROMOTING = (*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), "lt", "le", "gt", "ge", "eq", "ne")
 _STRICT = {name: getattr(Operators, f"__{name}__") for name in _PROMOTING}
-_NUMERIC = Operators | int | float | complex | np.ndarray | np.generic | list | tuple
+_NUMERIC = (Operators, int, float, complex, np.ndarray, np.generic, list, tuple)
 # Our own functions and gradients are written for TensorFlow's rules, in which an array takes a tensor's dtype.
 _OURS = ("tensorbrook.ops.", "tensorbrook.lib.", "tensorbrook.graphs.")
 
@@ -36,7 +36,7 @@ def _promoting(strict: Callable[[Any, Any], Any], lenient: Callable[[Any, Any], 
 
 
 def _size(x: Tensor) -> Any:
-    return math.prod(x.shape) if x.shape.is_fully_defined() else size(x)  # type: ignore[arg-type]
+    return math.prod(x.shape) if x.shape.is_fully_defined() else size(x)
 
 
 def _reshape(x: Tensor, *newshape: Any, order: str = "C") -> Tensor:

@@ -102,3 +102,13 @@ def amin(a: Any, axis: Any = None, out: None = None, keepdims: bool | None = Non
     _refuse_out(out)
     x = asarray(a)
     return (reductions.reduce_all if x.dtype is dtypes.bool_ else reductions.reduce_min)(x, axis, bool(keepdims))
+
+
+def max_(a: Any, axis: Any = None, keepdims: bool | None = None) -> Tensor:
+    """`amax`, with no `out`."""
+    return amax(a, axis, keepdims=keepdims)
+
+
+def min_(a: Any, axis: Any = None, keepdims: bool | None = None) -> Tensor:
+    """`amin`, with no `out`."""
+    return amin(a, axis, keepdims=keepdims)

@@ -144,5 +144,10 @@ def ngrams(
     )
     if isinstance(tokens, RaggedTensor):
         return assemble(found, [*outer, RowPartition(splits)])
-    each = arrays.size(found, dtypes.int64) // maximum(convert(rows.row_count, dtypes.int64), 1)
-    return arrays.reshape(found, [*lengths(tokens, dtypes.int64)[:-1], each])
+    sizes = lengths(tokens, dtypes.int64)
+    length = convert(sizes[-1], dtypes.int64)
+    pads = [width - 1 if padding < 0 else min(padding, width - 1) for width in widths]
+    each = sum(maximum(length + 2 * pad - width + 1, 0) for width, pad in zip(widths, pads, strict=True))
+    if preserve_short_sequences:
+        each = maximum(each, length - maximum(length - 1, 0))  # one, unless the rows are empty
+    return arrays.reshape(found, [*sizes[:-1], each])

@@ -132,18 +132,18 @@ from tensorbrook.lib.sparse.tensor import SparseTensorValue as SparseTensorValue
 
 if TYPE_CHECKING:
     from tensorbrook.api import *  # type: ignore[assignment, no-redef]  # noqa: F403
-    from tensorbrook.api.compat.v1 import debugging as debugging
+    from tensorbrook.api.compat.v1 import debugging as debugging  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import image as image  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import initializers as initializers
-    from tensorbrook.api.compat.v1 import linalg as linalg
+    from tensorbrook.api.compat.v1 import linalg as linalg  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import logging as logging
     from tensorbrook.api.compat.v1 import math as math  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import nn as nn  # type: ignore[no-redef]
-    from tensorbrook.api.compat.v1 import random as random
+    from tensorbrook.api.compat.v1 import random as random  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import sets as sets  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import spectral as spectral
     from tensorbrook.api.compat.v1 import strings as strings  # type: ignore[no-redef]
-    from tensorbrook.api.compat.v1 import train as train
+    from tensorbrook.api.compat.v1 import train as train  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1._linear import *  # noqa: F403
     from tensorbrook.api.compat.v1._text import *  # noqa: F403
     from tensorbrook.graphs.legacy_image import decode_raw as decode_raw

@@ -58,7 +58,7 @@ from tensorbrook.lib.numpy.promotion import promote_types as promote_types
 from tensorbrook.lib.numpy.promotion import result_type as result_type
 
 ndarray = _tensor.Tensor
-max, min, sum, true_divide = amax, amin, _math.sum_, divide
+max, min, sum, true_divide = _math.max_, _math.min_, _math.sum_, divide
 add, multiply = _math.binary(_each.add, _each.logical_or), _math.binary(_each.multiply, _each.logical_and)
 subtract, power = _math.binary(_each.subtract), _math.binary(_each.pow_)
 abs = absolute = _math.unary(_arithmetic.abs_, asarray)
