@@ -149,7 +149,7 @@ if TYPE_CHECKING:
     from tensorbrook.graphs.legacy_image import decode_raw as decode_raw
     from tensorbrook.graphs.legacy_image import extract_image_patches as extract_image_patches
     from tensorbrook.graphs.legacy_nn import multinomial as multinomial
-    from tensorbrook.graphs.legacy_nn import poisson as random_poisson
+    from tensorbrook.graphs.legacy_nn import poisson as random_poisson  # noqa: F401
     from tensorbrook.graphs.messages import AttrValue as AttrValue
     from tensorbrook.graphs.messages import ConfigProto as ConfigProto
     from tensorbrook.graphs.messages import GPUOptions as GPUOptions
@@ -160,7 +160,7 @@ if TYPE_CHECKING:
     from tensorbrook.lib.binary import encode_base64 as encode_base64
     from tensorbrook.lib.binary import read_file as read_file
     from tensorbrook.lib.binary import write_file as write_file
-    from tensorbrook.lib.distributions import gamma as random_gamma
+    from tensorbrook.lib.distributions import gamma as random_gamma  # noqa: F401
     from tensorbrook.lib.seeds import get_seed as get_seed
 
 __version__ = VERSION
