@@ -43,7 +43,7 @@ def function_for(op_name: str) -> Callable[..., Any]:
         flat = raw_calls.call(definition, _inputs(definition, given, attrs), attrs, given.get("name"))
         if not definition.outputs:
             return last_operation()
-        groups = op_defs.grouped(definition.outputs, flat)
+        groups = op_defs.grouped(definition.outputs, flat, attrs)
         outputs = [group if arg.is_list else group[0] for arg, group in zip(definition.outputs, groups, strict=True)]
         return outputs[0] if len(outputs) == 1 else results(*outputs)
 

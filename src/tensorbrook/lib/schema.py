@@ -18,12 +18,12 @@ _ENUMS = {
     "DataType": (
         "DT_INVALID DT_FLOAT DT_DOUBLE DT_INT32 DT_UINT8 DT_INT16 DT_INT8 DT_STRING DT_COMPLEX64 DT_INT64 DT_BOOL "
         "DT_QINT8 DT_QUINT8 DT_QINT32 DT_BFLOAT16 DT_QINT16 DT_QUINT16 DT_UINT16 DT_COMPLEX128 DT_HALF DT_RESOURCE "
-        "DT_VARIANT DT_UINT32 DT_UINT64"
+        "DT_VARIANT DT_UINT32 DT_UINT64 DT_FLOAT8_E5M2 DT_FLOAT8_E4M3FN"
     ),  # numbered from 0
 }
 
-# Each field by its number. A nested message comes after the one that holds it. A message's `oneof` is called "value".
-# A field that is left out here is kept when a message is read and written again.
+# Each field by its number. A nested message comes after the one that holds it. A message's `oneof` is called "value",
+# unless `_ONEOFS` names it. A field that is left out here is kept when a message is read and written again.
 _MESSAGES = {
     **model_schema.MESSAGES,
     "TensorShapeProto": {2: "repeated TensorShapeProto.Dim dim", 3: "bool unknown_rank"},
@@ -44,6 +44,7 @@ _MESSAGES = {
         13: "repeated int32 half_val",
         16: "repeated uint32 uint32_val",
         17: "repeated uint64 uint64_val",
+        18: "bytes float8_val",
     },
     "AttrValue": {
         1: "oneof AttrValue.ListValue list",
@@ -171,6 +172,64 @@ _MESSAGES = {
         2: "string slot_name",
         3: "int32 slot_variable_node_id",
     },
+    "BytesList": {1: "repeated bytes value"},
+    "FloatList": {1: "repeated float value"},
+    "Int64List": {1: "repeated int64 value"},
+    "Feature": {1: "oneof BytesList bytes_list", 2: "oneof FloatList float_list", 3: "oneof Int64List int64_list"},
+    "Features": {1: "map string Feature feature"},
+    "FeatureList": {1: "repeated Feature feature"},
+    "FeatureLists": {1: "map string FeatureList feature_list"},
+    "Example": {1: "Features features"},
+    "SequenceExample": {1: "Features context", 2: "FeatureLists feature_lists"},
+    # Other ways to read the bytes of examples, which lib/io/wire.py explains.
+    "ShallowExample": {1: "ShallowExample.Entries features", 2: "ShallowExample.Entries feature_lists"},
+    "ShallowExample.Entries": {1: "map string bytes entries"},
+    "MergedExamples": {1: "MergedExamples.Entries features"},
+    "MergedExamples.Entries": {1: "MergedExamples.Entry entries"},
+    "MergedExamples.Entry": {1: "repeated bytes keys", 2: "repeated bytes values"},
+    "MergedFeatures": {1: "BytesList bytes_list", 2: "BytesList float_list", 3: "BytesList int64_list"},
+    "HistogramProto": {
+        1: "double min",
+        2: "double max",
+        3: "double num",
+        4: "double sum",
+        5: "double sum_squares",
+        6: "repeated double bucket_limit",
+        7: "repeated double bucket",
+    },
+    "SummaryMetadata": {
+        1: "SummaryMetadata.PluginData plugin_data",
+        2: "string display_name",
+        3: "string summary_description",
+        4: "int32 data_class",
+    },
+    "SummaryMetadata.PluginData": {1: "string plugin_name", 2: "bytes content"},
+    "Summary": {1: "repeated Summary.Value value"},
+    "Summary.Image": {1: "int32 height", 2: "int32 width", 3: "int32 colorspace", 4: "bytes encoded_image_string"},
+    "Summary.Audio": {
+        1: "float sample_rate",
+        2: "int64 num_channels",
+        3: "int64 length_frames",
+        4: "bytes encoded_audio_string",
+        5: "string content_type",
+    },
+    "Summary.Value": {
+        1: "string tag",
+        2: "oneof float simple_value",
+        4: "oneof Summary.Image image",
+        5: "oneof HistogramProto histo",
+        6: "oneof Summary.Audio audio",
+        8: "oneof TensorProto tensor",
+        7: "string node_name",
+        9: "SummaryMetadata metadata",
+    },
+    "Event": {
+        1: "double wall_time",
+        2: "int64 step",
+        3: "oneof string file_version",
+        4: "oneof bytes graph_def",
+        5: "oneof Summary summary",
+    },
     "GPUOptions": {
         1: "double per_process_gpu_memory_fraction",
         4: "bool allow_growth",
@@ -185,6 +244,8 @@ _MESSAGES = {
         8: "bool log_device_placement",
     },
 }
+
+_ONEOFS = {"Feature": "kind", "Event": "what"}
 
 
 @functools.cache
@@ -226,7 +287,7 @@ def _add_field(message: Any, path: str, number: int, *declaration: str) -> None:
     if "oneof" in modifiers:
         field.oneof_index = 0
         if not message.oneof_decl:
-            message.oneof_decl.add(name="value")
+            message.oneof_decl.add(name=_ONEOFS.get(path, "value"))
     if kind[0].isupper():
         field.type, field.type_name = "TYPE_ENUM" if kind in _ENUMS else "TYPE_MESSAGE", f".{_PACKAGE}.{kind}"
     else:

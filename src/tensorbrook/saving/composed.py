@@ -25,9 +25,11 @@ from tensorbrook.ops import lists, resources
 from tensorbrook.ops.families import conjugated
 from tensorbrook.ops.sessions import identity_n
 from tensorbrook.saving.composed_arrays import COMPOSED_ARRAYS
+from tensorbrook.saving.composed_examples import COMPOSED_EXAMPLES
 from tensorbrook.saving.composed_images import COMPOSED_IMAGES
 from tensorbrook.saving.composed_linalg import COMPOSED_LINALG
 from tensorbrook.saving.composed_networks import COMPOSED_NETWORKS
+from tensorbrook.saving.composed_state import COMPOSED_STATE
 from tensorbrook.saving.composed_text import COMPOSED_TEXT
 
 
@@ -94,9 +96,11 @@ def _sparse_segments(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 COMPOSED: dict[str, Callable[..., Any]] = {
     **COMPOSED_ARRAYS,
+    **COMPOSED_EXAMPLES,
     **COMPOSED_IMAGES,
     **COMPOSED_LINALG,
     **COMPOSED_NETWORKS,
+    **COMPOSED_STATE,
     **COMPOSED_TEXT,
     "Add": _as("AddV2"),
     "BatchMatMul": _batch_matmul,

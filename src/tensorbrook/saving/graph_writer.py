@@ -151,7 +151,7 @@ class _NodeWriter:
             for arg, group in zip(definition.inputs, inputs, strict=True)
             for x, dtype in zip(group, arg.dtypes(attrs), strict=True)
         ]
-        outputs = op_defs.grouped(definition.outputs, node.outputs)
+        outputs = op_defs.grouped(definition.outputs, node.outputs, attrs)
         for arg, group in zip(definition.outputs, outputs, strict=True):
             attrs = arg.bindings([x.dtype for x in group]) | attrs
             if self._in_function:

@@ -103,11 +103,13 @@ class OpDef(NamedTuple):
         return proto
 
 
-def grouped(args: Sequence[Arg], flat: Sequence[Any]) -> list[list[Any]]:
-    """The items of `flat` that belong to each argument. Several lists have equal lengths."""
-    lists = sum(arg.is_list for arg in args)
-    length, rest = (len(flat) - len(args)) // max(lists, 1) + 1, iter(flat)
-    return [[next(rest) for _ in range(length if arg.is_list else 1)] for arg in args]
+def grouped(args: Sequence[Arg], flat: Sequence[Any], attrs: Mapping[str, Any] | None = None) -> list[list[Any]]:
+    """The items of `flat` that belong to each argument. Lists whose lengths `attrs` do not give have equal ones."""
+    given = attrs or {}
+    is_told = [not arg.is_list or given.get(arg.number or str(arg.dtype)) is not None for arg in args]
+    lengths = [len(arg.dtypes(given)) if told else None for arg, told in zip(args, is_told, strict=True)]
+    shared, rest = (len(flat) - sum(filter(None, lengths))) // max(lengths.count(None), 1), iter(flat)
+    return [[next(rest) for _ in range(shared if length is None else length)] for length in lengths]
 
 
 def has_stream(op: Op) -> bool:

@@ -1,5 +1,7 @@
 """`tf.train`."""
 
+from typing import TYPE_CHECKING
+
 from tensorbrook.api.train import experimental as experimental
 from tensorbrook.lib.averages import ExponentialMovingAverage as ExponentialMovingAverage
 from tensorbrook.saving.checkpoints.checkpoint import Checkpoint as Checkpoint
@@ -12,3 +14,14 @@ from tensorbrook.saving.checkpoints.manager import CheckpointManager as Checkpoi
 from tensorbrook.saving.checkpoints.state import checkpoints_iterator as checkpoints_iterator
 from tensorbrook.saving.checkpoints.state import get_checkpoint_state as get_checkpoint_state
 from tensorbrook.saving.checkpoints.state import latest_checkpoint as latest_checkpoint
+
+if TYPE_CHECKING:
+    from tensorbrook.lib.io.messages import BytesList as BytesList
+    from tensorbrook.lib.io.messages import Example as Example
+    from tensorbrook.lib.io.messages import Feature as Feature
+    from tensorbrook.lib.io.messages import FeatureList as FeatureList
+    from tensorbrook.lib.io.messages import FeatureLists as FeatureLists
+    from tensorbrook.lib.io.messages import Features as Features
+    from tensorbrook.lib.io.messages import FloatList as FloatList
+    from tensorbrook.lib.io.messages import Int64List as Int64List
+    from tensorbrook.lib.io.messages import SequenceExample as SequenceExample

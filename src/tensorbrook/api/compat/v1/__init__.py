@@ -161,6 +161,10 @@ if TYPE_CHECKING:
     from tensorbrook.lib.binary import read_file as read_file
     from tensorbrook.lib.binary import write_file as write_file
     from tensorbrook.lib.distributions import gamma as random_gamma  # noqa: F401
+    from tensorbrook.lib.io.messages import Event as Event
+    from tensorbrook.lib.io.messages import HistogramProto as HistogramProto
+    from tensorbrook.lib.io.messages import Summary as Summary
+    from tensorbrook.lib.io.messages import SummaryMetadata as SummaryMetadata
     from tensorbrook.lib.seeds import get_seed as get_seed
 
 __version__ = VERSION

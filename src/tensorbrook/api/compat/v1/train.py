@@ -1,5 +1,7 @@
 """`tf.compat.v1.train`."""
 
+from typing import TYPE_CHECKING
+
 from tensorbrook.api.train import *  # noqa: F403
 from tensorbrook.graphs.optimizers import AdamOptimizer as AdamOptimizer
 from tensorbrook.graphs.optimizers import GradientDescentOptimizer as GradientDescentOptimizer
@@ -14,6 +16,17 @@ from tensorbrook.graphs.schedules import exponential_decay as exponential_decay
 from tensorbrook.graphs.schedules import piecewise_constant as piecewise_constant
 from tensorbrook.graphs.schedules import polynomial_decay as polynomial_decay
 from tensorbrook.saving.checkpoints.inspection import CheckpointReader
+
+if TYPE_CHECKING:
+    from tensorbrook.lib.io.messages import BytesList as BytesList
+    from tensorbrook.lib.io.messages import Example as Example
+    from tensorbrook.lib.io.messages import Feature as Feature
+    from tensorbrook.lib.io.messages import FeatureList as FeatureList
+    from tensorbrook.lib.io.messages import FeatureLists as FeatureLists
+    from tensorbrook.lib.io.messages import Features as Features
+    from tensorbrook.lib.io.messages import FloatList as FloatList
+    from tensorbrook.lib.io.messages import Int64List as Int64List
+    from tensorbrook.lib.io.messages import SequenceExample as SequenceExample
 
 piecewise_constant_decay = piecewise_constant
 NewCheckpointReader = CheckpointReader

@@ -1,0 +1,1 @@
+"""`tf.io`: the formats of records, and their parsers."""
