@@ -82,6 +82,24 @@ def test_hint_is_taken_only_if_it_fits():
     assert [tf.convert_to_tensor(x, dtype_hint=tf.int64).dtype for x in (1, 1.5)] == [tf.int64, tf.float32]
 
 
+@pytest.mark.parametrize("wrapper", [lambda f: f, tf.function])
+def test_float_tensors_in_a_shape_are_truncated(wrapper):
+    reshaped = wrapper(lambda rows: tf.reshape(tf.range(6), (rows, -1)))
+    assert reshaped(tf.constant(2.5)).shape == (2, 3)
+    with pytest.raises((TypeError, tf.errors.InvalidArgumentError), match="must be integers"):
+        wrapper(lambda shape: tf.reshape(tf.range(6), shape))(tf.constant([2.0, 3.0]))
+
+
+def test_int_takes_a_traced_tensor_only_if_its_value_is_static():
+    @tf.function(autograph=False, input_signature=[tf.TensorSpec([None, 3])])
+    def last_axis(x):
+        with pytest.raises(TypeError, match="Python number"):
+            int(tf.size(x))
+        return x.shape[int(tf.where(False, 0, tf.rank(x) - 1))]
+
+    assert last_axis(tf.zeros([2, 3])) == 3
+
+
 def test_constant_copies_its_input():
     array = np.zeros(2, np.float32)
     tensor = tf.constant(array)

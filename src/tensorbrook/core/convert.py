@@ -255,8 +255,8 @@ def to_static(value: Any) -> Any:
     if isinstance(value, list | tuple):
         if _INT.issuperset(map(type, value)):
             return tuple(value)
-        items = tuple([item if type(item) is int else to_static(item) for item in value])
-        return items if first_tensor(items) is None else convert(value)
+        items = tuple([item if type(item) is int else to_static(_as_integer(item)) for item in value])
+        return items if first_tensor(items) is None else convert(items)
     if value is None:
         refusal = ValueError if local.context.tracer is None else TypeError
         raise refusal("A shape, axis or size cannot be None. For a length not known while tracing, use tf.shape(x).")
@@ -268,6 +268,11 @@ def to_static(value: Any) -> Any:
     if not tensor.dtype.is_integer and tensor.dims != (0,):
         raise DTypeError(f"shapes, axes and sizes must be integers, got {tensor.dtype.name}")
     return as_tuples(tensor.array) if isinstance(tensor, EagerTensor) else tensor
+
+
+def _as_integer(item: Any) -> Any:
+    """TensorFlow casts the tensors in a list to the dtype that the op needs, though not a tensor on its own."""
+    return late.cast(item, DstT=dtypes.int32) if isinstance(item, Tensor) and item.dtype.is_floating else item
 
 
 def as_tuples(array: NDArray) -> Any:

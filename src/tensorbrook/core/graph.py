@@ -79,6 +79,10 @@ class SymbolicTensor(Tensor):
     def __index__(self) -> NoReturn:
         raise TypeError(self._refuse("used as a Python number. Use ops such as tf.gather, tf.range and tf.cast."))
 
+    def __int__(self) -> int:
+        # Programs call `int(x)` once `tf.get_static_value(x)` has an answer, which it has more often than TensorFlow's.
+        return self.__index__() if self.constant is None or self.dims else int(self.constant)
+
     def __iter__(self) -> Iterator[Tensor]:
         if self.dims is None or self.dims[:1] == (None,):
             raise OperatorNotAllowedInGraphError(self._refuse("unpacked. Use a `for` statement, or tf.map_fn."))
