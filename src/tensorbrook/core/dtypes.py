@@ -26,7 +26,7 @@ class DType:
     @functools.cached_property
     def numpy(self) -> np.dtype[Any]:
         """The NumPy dtype."""
-        if self.name == "bfloat16":
+        if self in _NOT_IN_NUMPY:
             import ml_dtypes  # noqa: F401 (it teaches NumPy the name, and is slower to import than all of this package)
         if self.is_quantized:
             return np.dtype([(self.name, self.name.removeprefix("q"))])
@@ -147,7 +147,7 @@ class DType:
 
 def finfo(dtype: DType) -> Any:
     """The limits of a floating-point type."""
-    if dtype is not bfloat16:
+    if dtype not in _NOT_IN_NUMPY:
         return np.finfo(dtype.numpy)
     import ml_dtypes  # slow to import
 
@@ -161,6 +161,8 @@ def _define(name: str, number: int, kind: str) -> DType:
     return dtype
 
 
+float8_e4m3fn = _define("float8_e4m3fn", 25, "float")
+float8_e5m2 = _define("float8_e5m2", 24, "float")
 float16 = _define("float16", 19, "float")
 bfloat16 = _define("bfloat16", 14, "float")
 float32 = _define("float32", 1, "float")
@@ -186,6 +188,7 @@ quint8 = _define("quint8", 12, "quantized")
 quint16 = _define("quint16", 16, "quantized")
 _BY_NAME.update(half=float16, float=float32, double=float64)
 
+QUARTERS = frozenset({float8_e4m3fn, float8_e5m2})  # which are stored, moved and cast, but have no arithmetic
 HALVES = frozenset({float16, bfloat16})
 FLOATS = HALVES | {float32, float64}
 COMPLEX = frozenset({complex64, complex128})
@@ -198,21 +201,22 @@ SIGNED = SIGNED_INTEGERS | INEXACT
 NUMBERS = REALS | COMPLEX
 QUANTIZED_DTYPES = frozenset({qint8, qint16, qint32, quint8, quint16})
 BOOLS = frozenset({bool_})
-VALUES = NUMBERS | {bool_, string}
+VALUES = NUMBERS | QUARTERS | {bool_, string}
 ANY = VALUES | {resource, variant}
 DIFFERENTIABLE = INEXACT | {resource, variant}
+_NOT_IN_NUMPY = QUARTERS | {bfloat16}
 
 
 class _FromNumpy(dict[np.dtype[Any], DType]):
-    """Gains bfloat16 when it is first met, by when ml_dtypes has been imported."""
+    """Gains each type of ml_dtypes when it is first met, by when that has been imported."""
 
     def __missing__(self, numpy: np.dtype[Any]) -> DType:
-        if numpy.name != "bfloat16":
+        if (dtype := _BY_NAME.get(numpy.name)) not in _NOT_IN_NUMPY:
             raise KeyError(numpy)
-        return self.setdefault(numpy, bfloat16)
+        return self.setdefault(numpy, dtype)
 
 
-FROM_NUMPY = _FromNumpy({dtype.numpy: dtype for dtype in VALUES - {bfloat16}})
+FROM_NUMPY = _FromNumpy({dtype.numpy: dtype for dtype in VALUES - _NOT_IN_NUMPY})
 _FROM_PYTHON: dict[type, DType] = {float: float32, int: int64, builtins.bool: bool_, complex: complex128}
 
 

@@ -19,6 +19,7 @@ _LISTS: dict[DType, tuple[str, DType]] = {
     **{dtype: ("int_val", dtype) for dtype in dtypes.INTEGERS},
     **{dtype: (f"{dtype.name}_val", dtype) for dtype in (dtypes.int64, dtypes.uint32, dtypes.uint64)},
     **dict.fromkeys(dtypes.HALVES, ("half_val", dtypes.uint16)),
+    **dict.fromkeys(dtypes.QUARTERS, ("float8_val", dtypes.uint8)),
     dtypes.float32: ("float_val", dtypes.float32),
     dtypes.float64: ("double_val", dtypes.float64),
     dtypes.complex64: ("scomplex_val", dtypes.float32),
@@ -26,7 +27,7 @@ _LISTS: dict[DType, tuple[str, DType]] = {
     dtypes.bool_: ("bool_val", dtypes.bool_),
     dtypes.string: ("string_val", dtypes.string),
 }
-_AS_BYTES = dtypes.REALS - {dtypes.uint16}  # the dtypes for which TensorFlow writes `tensor_content`
+_AS_BYTES = dtypes.QUARTERS | dtypes.REALS - {dtypes.uint16}  # those for which TensorFlow writes `tensor_content`
 
 
 def make_tensor_proto(
@@ -50,6 +51,8 @@ def make_tensor_proto(
     proto = message_class("TensorProto")(dtype=int(dtype), tensor_shape={"dim": [{"size": dim} for dim in dims]})
     if array.size == size > 1 and dtype in _AS_BYTES:
         proto.tensor_content = array.tobytes()
+    elif dtype in dtypes.QUARTERS:
+        proto.float8_val = array.tobytes()
     else:
         field, listed = _LISTS[dtype]
         getattr(proto, field).extend(array.ravel().view(listed.numpy).tolist())

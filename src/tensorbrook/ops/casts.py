@@ -15,7 +15,8 @@ from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops.families import Definition, elementwise
 from tensorbrook.prim import Value
 
-CASTABLE = dtypes.NUMBERS | dtypes.BOOLS
+CASTABLE = dtypes.NUMBERS | dtypes.QUARTERS | dtypes.BOOLS
+_THROUGH_FLOAT32 = dtypes.HALVES | dtypes.QUARTERS
 _COMPLEX_OF = {dtypes.float32: dtypes.complex64, dtypes.float64: dtypes.complex128}
 _TOP_BIT = 1 << 63
 
@@ -30,7 +31,7 @@ def cast(x: Array, *, DstT: DType) -> Array:
     if x.dtype.kind == "c" and not DstT.is_complex:
         x = x.real
     source = dtypes.FROM_NUMPY[x.dtype]
-    if source is not DstT and (source in dtypes.HALVES or DstT in dtypes.HALVES):
+    if source is not DstT and (source in _THROUGH_FLOAT32 or DstT in _THROUGH_FLOAT32):
         x = x.astype(np.float32, copy=False)
     if source.is_floating and DstT is dtypes.uint64:
         high = x >= _TOP_BIT

@@ -27,6 +27,7 @@ from tensorbrook.lib.math.casts import complex_ as _complex
 from tensorbrook.lib.math.casts import saturate_cast as saturate_cast
 
 if TYPE_CHECKING:
+    from tensorbrook.api.dtypes import experimental as experimental
     from tensorbrook.core.dtypes import QUANTIZED_DTYPES as QUANTIZED_DTYPES
     from tensorbrook.core.dtypes import qint8 as qint8
     from tensorbrook.core.dtypes import qint16 as qint16
