@@ -14,6 +14,7 @@ from tensorbrook.core.convert import convert, to_static
 from tensorbrook.core.dtypes import DType, as_dtype
 from tensorbrook.core.op import Op
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.core.trackable import AutoTrackable
 from tensorbrook.lib import arrays, creation
 from tensorbrook.lib.distributions import binomial_parameters
 from tensorbrook.lib.math.casts import cast
@@ -62,7 +63,7 @@ def create_rng_state(seed: Any, alg: Any) -> Tensor:
     return arrays.ensure_shape(arrays.concat([creation.zeros([size], dtypes.int64), words], 0)[-size:], [size])
 
 
-class Generator:
+class Generator(AutoTrackable):
     """A stream of random numbers that does not depend on the global seed, and can be saved, split and restarted."""
 
     def __init__(self, copy_from: Generator | None = None, state: Any = None, alg: Any = None) -> None:
