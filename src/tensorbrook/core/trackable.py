@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, TypeVar, cast
@@ -47,6 +48,12 @@ class Trackable:
         raise ValueError(f"{type(self).__name__} has no state, but the checkpoint gives it {sorted(restored_tensors)}")
 
 
+class Traced:
+    """A `tf.function` or one of its traces. A SavedModel holds those, and a checkpoint does not."""
+
+    __slots__ = ()
+
+
 class AutoTrackable(Trackable):
     """A trackable whose attributes are its children."""
 
@@ -61,7 +68,12 @@ class AutoTrackable(Trackable):
 
     def _trackable_children(self, save_type: str = CHECKPOINT, **kwargs: Any) -> dict[str, Any]:
         names = (name for name in vars(self) if not name.startswith(_BOOKKEEPING) and name not in self._self_untracked)
-        return {name: vars(self)[name] for name in names} | super()._trackable_children(save_type)
+        children = {name: vars(self)[name] for name in names} | super()._trackable_children(save_type)
+        for name in dir(type(self)) if save_type == SAVED_MODEL else ():
+            with contextlib.suppress(Exception):  # a property may not be ready, and then it is no function
+                if isinstance(method := getattr(self, name), Traced):
+                    children[name] = method
+        return children
 
 
 def no_automatic_dependency_tracking(method: Method) -> Method:

@@ -18,6 +18,7 @@ from tensorbrook.core.operators import Reference
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.spec import TensorSpec, TypeSpec, spec_of
 from tensorbrook.core.tensor import EagerTensor, Tensor
+from tensorbrook.core.trackable import Traced
 from tensorbrook.function.arguments import Arguments, WeakArgument, conformed, covers, is_weak, serves
 from tensorbrook.function.shortcuts import Shortcuts
 from tensorbrook.function.signatures import function_type
@@ -26,7 +27,7 @@ from tensorbrook.trace.builder import GraphBuilder, current_builder
 from tensorbrook.variables import Variable
 
 
-class ConcreteFunction:
+class ConcreteFunction(Traced):
     """A graph traced for one structure of arguments. Call it with tensors of the types that it was traced for."""
 
     def __init__(

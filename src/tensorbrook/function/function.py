@@ -16,6 +16,7 @@ from tensorbrook.core.context import local
 from tensorbrook.core.convert import convert
 from tensorbrook.core.graph import SymbolicTensor
 from tensorbrook.core.spec import TypeSpec, spec_of
+from tensorbrook.core.trackable import CHECKPOINT, Traced
 from tensorbrook.function.arguments import Arguments, conformed
 from tensorbrook.function.autograph.interface import check_features
 from tensorbrook.function.autograph.source import read_early
@@ -62,7 +63,7 @@ def type_spec_from_value(value: Any) -> TypeSpec:
     return spec
 
 
-class Function:
+class Function(Traced):
     """A Python function that is traced once for each kind of argument, and compiled for each set of shapes."""
 
     __slots__ = ("__dict__", "__weakref__", "__wrapped__")  # so that the views of one method can share all else
@@ -107,6 +108,14 @@ class Function:
     def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
         """The trace for these arguments, in which a `TensorSpec` may stand for a tensor."""
         return self._trace_for(self._bind(args if args or kwargs else self.input_signature or (), kwargs))
+
+    def _list_all_concrete_functions(self) -> list[ConcreteFunction]:
+        """The traces that a SavedModel holds."""
+        return list(self._traces.made) if self.input_signature is None else [self.get_concrete_function()]
+
+    def _trackable_children(self, save_type: str = CHECKPOINT, **kwargs: Any) -> dict[str, ConcreteFunction]:
+        traces = [] if save_type == CHECKPOINT else self._list_all_concrete_functions()
+        return {f"trace_{at}": trace for at, trace in enumerate(traces)}
 
     def experimental_get_tracing_count(self) -> int:
         """How many times the Python function has been traced."""

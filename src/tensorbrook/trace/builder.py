@@ -204,13 +204,13 @@ class GraphBuilder:
 
 
 def _value_to_embed(tensor: Tensor) -> NDArray | None:
-    """A captured value becomes a constant if it is small and no gradient can be asked of it."""
+    """A captured value becomes a constant if it is small, no gradient can be asked of it, and it cannot move."""
     if isinstance(tensor, SymbolicTensor):
         is_final = type(tensor) is SymbolicTensor or not tensor.dtype.is_floating  # `tf.gradients` may come later
         return tensor.constant if tensor.uid is None and is_final else None
     assert isinstance(tensor, EagerTensor)
     embed = tensor.dtype not in dtypes.DIFFERENTIABLE and tensor.array.size <= SMALL
-    return tensor.array if embed else None
+    return tensor.array if embed and not hasattr(tensor, "asset") else None
 
 
 def current_builder() -> GraphBuilder | None:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any
 
 from tensorbrook.core.context import init_scope
 from tensorbrook.core.convert import convert, is_tensor_like
+from tensorbrook.core.op import Op
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.core.trackable import AutoTrackable
 from tensorbrook.lib.lookup.initializers import Typed
+from tensorbrook.lib.resources import TrackableResource
 from tensorbrook.ops.lookup import access
 from tensorbrook.trace.builder import current_builder
 from tensorbrook.trace.editable import EditableBuilder
@@ -37,10 +40,6 @@ class LookupInterface(Typed, AutoTrackable):
 
     _handle: Any
     _name: str | None = None
-
-    def _set_handle(self, handle: Tensor) -> None:
-        self._handle = handle
-        self._name = handle.node.name.rpartition("/")[2] if hasattr(handle, "node") else None
 
     @property
     def resource_handle(self) -> Any:
@@ -75,3 +74,16 @@ class LookupInterface(Typed, AutoTrackable):
         keys.set_shape(key_dims)
         values.set_shape(value_dims)
         return keys, values
+
+
+class TableResource(LookupInterface, TrackableResource):
+    """A table that has a handle of its own."""
+
+    def _make(self, op: Op, *operands: Any, **attrs: Any) -> None:
+        self._maker = functools.partial(op, *operands, **attrs)
+        with outside_functions():
+            handle = self._handle = self._create_resource()
+        self._name = handle.node.name.rpartition("/")[2] if hasattr(handle, "node") else None
+
+    def _create_resource(self) -> Tensor:
+        return self._maker()

@@ -9,6 +9,8 @@ from typing import Any
 from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert
 from tensorbrook.core.dtypes import DType
+from tensorbrook.core.tensor import EagerTensor
+from tensorbrook.lib.resources import Asset
 from tensorbrook.lib.strings.arguments import as_attribute
 from tensorbrook.ops.lookup import access, text_files
 from tensorbrook.trace.editable import last_operation
@@ -103,6 +105,8 @@ class TextFileInitializer(TableInitializerBase):
         self._filename = os.fsencode(filename) if isinstance(filename, str | os.PathLike) else filename
         if filename is None or (isinstance(self._filename, bytes) and not self._filename):
             raise ValueError("A TextFileInitializer needs a filename")
+        if isinstance(self._filename, bytes | EagerTensor | Asset):
+            self._filename = (self._filename if isinstance(self._filename, Asset) else Asset(self._filename)).asset_path
         _check_index(key_index, self.key_dtype, "key")
         _check_index(value_index, self.value_dtype, "value")
         if vocab_size is not None and vocab_size <= 0:

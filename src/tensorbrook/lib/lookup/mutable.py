@@ -8,12 +8,12 @@ from typing import Any
 
 from tensorbrook.core.convert import convert
 from tensorbrook.core.tensor import Tensor
-from tensorbrook.lib.lookup.base import LookupInterface, outside_functions
+from tensorbrook.lib.lookup.base import TableResource, outside_functions
 from tensorbrook.ops.lookup import access, handles
 from tensorbrook.trace.editable import last_operation
 
 
-class _Mutable(LookupInterface):
+class _Mutable(TableResource):
     def __init__(self, key_dtype: Any, value_dtype: Any, default_value: Any, checkpoint: bool) -> None:
         super().__init__(key_dtype, value_dtype)
         self._default_value, self._checkpoint = convert(default_value, self._value_dtype), checkpoint
@@ -62,8 +62,7 @@ class MutableHashTable(_Mutable):
         make, shaped = (
             (handles.mutable_hash_table_of_tensors, {"value_shape": dims}) if dims else (handles.mutable_hash_table, {})
         )
-        with outside_functions():
-            self._set_handle(make(key_dtype=self._key_dtype, value_dtype=self._value_dtype, name=name, **shaped))
+        self._make(make, key_dtype=self._key_dtype, value_dtype=self._value_dtype, name=name, **shaped)
 
     def lookup(self, keys: Any, dynamic_default_values: Any = None, name: str | None = None) -> Tensor:  # type: ignore[override]
         """The value of each key. `dynamic_default_values` is another default, or one for each key."""
@@ -92,11 +91,9 @@ class DenseHashTable(_Mutable):
         super().__init__(key_dtype, value_dtype, default_value, checkpoint)
         sized = {} if initial_num_buckets is None else {"initial_num_buckets": operator.index(initial_num_buckets)}
         with outside_functions():
-            reserved = (convert(key, self._key_dtype) for key in (empty_key, deleted_key))
-            handle = handles.mutable_dense_hash_table(
-                *reserved, value_dtype=self._value_dtype, value_shape=self._default_value.dims, name=name, **sized
-            )
-        self._set_handle(handle)
+            reserved = [convert(key, self._key_dtype) for key in (empty_key, deleted_key)]
+        values = {"value_dtype": self._value_dtype, "value_shape": self._default_value.dims}
+        self._make(handles.mutable_dense_hash_table, *reserved, name=name, **values, **sized)
 
     def lookup(self, keys: Any, name: str | None = None) -> Tensor:
         """The value of each key."""

@@ -9,7 +9,7 @@ from tensorbrook.core import dtypes
 from tensorbrook.core.composite import CompositeTensor
 from tensorbrook.core.convert import convert
 from tensorbrook.core.tensor import Tensor
-from tensorbrook.lib.lookup.base import LookupInterface, enclosing_graph, outside_functions
+from tensorbrook.lib.lookup.base import LookupInterface, TableResource, enclosing_graph
 from tensorbrook.lib.ragged.counts import typed
 from tensorbrook.lib.strings.elementwise import as_string, to_hash_bucket_fast
 from tensorbrook.ops import gathering, scattering, shaping
@@ -29,7 +29,7 @@ def _on_values(function: Callable[[Any], Tensor], keys: Any) -> Any:
     return function(keys)
 
 
-class StaticHashTable(LookupInterface):
+class StaticHashTable(TableResource):
     """A table that `initializer` fills. Keys that it lacks get `default_value`.
 
     A table is freed with the last thing that uses it, which is what `experimental_is_anonymous` asks for.
@@ -42,13 +42,15 @@ class StaticHashTable(LookupInterface):
         self._initializer, self._default_value = initializer, convert(default_value, self._value_dtype)
         if self._default_value.dims:
             raise ValueError(f"default_value must be a scalar, got shape {self._default_value.shape}")
-        with outside_functions():
-            types = {"key_dtype": self._key_dtype, "value_dtype": self._value_dtype}
-            self._set_handle(handles.hash_table(name=name or "hash_table", **types))
-        self._init_op = initializer.initialize(self)
+        types = {"key_dtype": self._key_dtype, "value_dtype": self._value_dtype}
+        self._make(handles.hash_table, name=name or "hash_table", **types)
+        self._init_op = self._initialize()
         graph = enclosing_graph()
         if graph is not None and not isinstance(self._init_op, Tensor | None):
             graph.view.add_to_collection(TABLE_INITIALIZERS, self._init_op)
+
+    def _initialize(self) -> Any:
+        return self._initializer.initialize(self)
 
     @property
     def default_value(self) -> Tensor:
