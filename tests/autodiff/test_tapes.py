@@ -90,6 +90,27 @@ def test_custom_gradient_of_variables(stage):
         tf.custom_gradient(lambda x: (x * w, lambda dy: dy))(x)
 
 
+@pytest.mark.parametrize("stage", [lambda f: f, tf.function])
+def test_custom_gradient_of_a_wrapped_variable_is_due_as_an_argument(stage):
+    variable = tf.Variable(2.0)
+
+    class Wrapper:
+        dtype, handle = "float32", variable.handle
+
+        def __tf_tensor__(self, dtype=None, name=None):
+            return tf.convert_to_tensor(variable)
+
+    square = tf.custom_gradient(lambda x: (tf.square(x), lambda dy: 7 * dy))
+
+    @stage
+    def gradient():
+        with tf.GradientTape() as tape:
+            y = square(Wrapper())
+        return tape.gradient(y, variable)
+
+    assert gradient() == 7
+
+
 def test_forward_mode_refuses_a_custom_gradient_that_it_cannot_see_into():
     x = tf.constant(1.0)
     with tf.autodiff.ForwardAccumulator(x, 1.0) as accumulator:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tensorbrook.autodiff.overrides import with_gradient, with_gradient_node
-from tensorbrook.autodiff.sources import values_of, with_values
+from tensorbrook.autodiff.sources import is_source, source_tensor, values_of, with_values
 from tensorbrook.autodiff.tape import Backward, Cotangent, MissingGradient
 from tensorbrook.core import dtypes, nest
 from tensorbrook.core.context import local
@@ -61,7 +61,8 @@ class _WithGradient:
         result, grad = returned
         results = flat_tensors(result)
         leaves = nest.flatten(args, expand_composites=True)
-        variables = [v for v in watcher.variables.values() if not any(v is leaf for leaf in leaves)]
+        passed = {id(x): x for x in map(source_tensor, filter(is_source, leaves))}
+        variables = [v for v in watcher.variables.values() if id(v.handle) not in passed]
         sources, backward = _adapted(_by_values(grad, args, result), leaves, variables, results)
         if builder is None:
             return with_tensors(result, with_gradient(results, sources, backward))
@@ -149,10 +150,12 @@ def _adapted(
         names = ", ".join(variable.name for variable in variables)
         raise TypeError(f"The function reads {names}, so its custom gradient must take the argument `variables`")
     given = [*leaves, *variables]
-    kept = [(at, x.dtype) for at, x in enumerate(given) if isinstance(x, Tensor | Variable)]
+    kept = [(at, dtypes.as_dtype(x.dtype)) for at, x in enumerate(given) if is_source(x)]
     for leaf in leaves:
         if isinstance(leaf, Variable):
             leaf._accessed()
+        elif is_source(leaf):
+            convert(leaf)  # which is how a wrapper tells the tapes of its variable
     count, zeros = len(leaves), [_zeros_for(y) for y in results]
 
     def backward(upstream: Sequence[Cotangent | None]) -> list[Cotangent | None]:
@@ -165,7 +168,7 @@ def _adapted(
             for at, dtype in kept
         ]
 
-    return [x.handle if isinstance(x, Variable) else x for x in (given[at] for at, _ in kept)], backward
+    return [source_tensor(given[at]) for at, _ in kept], backward
 
 
 def _takes_variables(grad: Callable[..., Any]) -> bool:
