@@ -9,7 +9,7 @@ BIN := .venv/bin
 .PHONY: test test-parity compatibility lint demo bench gpt2 bench-gpt2
 
 test: lint
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-parity: .venv/installed-test $(if $(filter .peers,$(PEERS)),.tensorflow/installed)
 	PYTHONPATH=tests $(BIN)/python -m parity --tensorflow $(TENSORFLOW)/bin/python $(ARGS)
@@ -41,6 +41,7 @@ $(BIN)/python:
 
 .venv/installed-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 # The peers live apart, so that `import tensorflow` can never reach the real one by accident.

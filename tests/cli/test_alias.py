@@ -107,3 +107,8 @@ def test_a_package_does_not_hide_the_namespace_of_its_name():
         print(tf.compat.__name__)
     """
     assert output_of(source) == ["tensorbrook.api.compat"]
+
+
+def test_importing_loads_no_heavy_dependency(python):
+    heavy = "fsspec", "google.protobuf", "llvmlite", "ml_dtypes", "PIL", "re2", "scipy"
+    assert python("-c", f"import sys, tensorbrook; print(sys.modules.keys() & {heavy})") == (0, "set()\n", "")

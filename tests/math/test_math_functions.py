@@ -112,13 +112,13 @@ def test_top_k_of_long_rows_is_stable(values, k):
 @pytest.mark.parametrize(
     "key",
     [
-        np.s_[:, [2, 0]],
-        np.s_[[0, 1], :, [3, -1]],
-        np.s_[None, ..., [[1], [0]], 1:3],
+        np.s_[:, np.array([2, 0])],
+        np.s_[np.array([0, 1]), :, [3, -1]],
+        np.s_[None, ..., np.array([[1], [0]]), 1:3],
         np.s_[1, ::-1, np.array([True, False, False, True])],
         np.s_[:, np.eye(3, 4, dtype=bool)],
-        np.s_[:, [0], ..., [1]],
-        np.s_[:, []],
+        np.s_[:, np.array([0]), ..., [1]],
+        np.s_[:, np.array([], int)],
     ],
 )
 def test_arrays_in_subscripts_mean_what_they_do_in_numpy(key):
@@ -129,6 +129,11 @@ def test_arrays_in_subscripts_mean_what_they_do_in_numpy(key):
 
 def test_a_list_as_the_whole_subscript_is_a_tuple_as_in_tensorflow():
     assert tf.constant([[1, 2], [3, 4]])[[1, 0]] == 3
+
+
+def test_lists_with_no_array_beside_them_are_refused_as_in_tensorflow():
+    with pytest.raises(TypeError, match="NumPy arrays and tensors of integers can be used"):
+        tf.constant([[1, 2], [3, 4]])[[0, 1], [1, 0]]
 
 
 def test_fake_quantization_rounds_and_gives_the_ends_what_they_clip():

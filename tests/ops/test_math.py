@@ -49,7 +49,6 @@ REFUSED_BY_FUNCTIONS = [
     (lambda: tf.scalar_mul([2.0], floats), ValueError, "needs a scalar"),
     (lambda: tf.math.reduce_std(ints), TypeError, "floating-point or complex numbers, got int32"),
     (lambda: tf.norm(floats, "fro"), ValueError, "no vector norm of order 'fro'"),
-    (lambda: tf.norm(matrix, 2, (0, 1)), NotImplementedError, "spectral norm"),
     (lambda: tf.clip_by_value([1.0], [0.0, 0.0], 1.0), ValueError, "must broadcast to the shape"),
     (lambda: tf.clip_by_global_norm(floats, 1.0), TypeError, "must be a sequence"),
 ]

@@ -13,9 +13,7 @@ from tensorbrook.api import linalg as linalg
 from tensorbrook.api import math as math
 from tensorbrook.api import nest as nest
 from tensorbrook.api import nn as nn
-from tensorbrook.api import profiler as profiler
 from tensorbrook.api import random as random
-from tensorbrook.api import test as test
 from tensorbrook.api.dtypes import DType as DType
 from tensorbrook.api.dtypes import as_dtype as as_dtype
 from tensorbrook.api.dtypes import bfloat16 as bfloat16
@@ -122,12 +120,7 @@ from tensorbrook.function.function import function as function
 from tensorbrook.function.function import inside_function as inside_function
 from tensorbrook.function.function import is_symbolic_tensor as is_symbolic_tensor
 from tensorbrook.function.function import type_spec_from_value as type_spec_from_value
-from tensorbrook.graphs.defaults import control_dependencies as control_dependencies
-from tensorbrook.graphs.defaults import group as group
-from tensorbrook.graphs.defaults import no_op as no_op
-from tensorbrook.graphs.defaults import tuple_ as _tuple
-from tensorbrook.graphs.graph import Graph as Graph
-from tensorbrook.graphs.operation import Operation as Operation
+from tensorbrook.graphs.graph import Graph as Graph  # at once, since it gives tensors their `op` and `graph`
 from tensorbrook.lib import operators as _operators  # noqa: F401 (importing it binds them)
 from tensorbrook.lib.arrays import broadcast_dynamic_shape as broadcast_dynamic_shape
 from tensorbrook.lib.arrays import broadcast_static_shape as broadcast_static_shape
@@ -219,20 +212,26 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.api import audio as audio
     from tensorbrook.api import compat as compat
     from tensorbrook.api import custom_ops as custom_ops
+    from tensorbrook.api import data as data
     from tensorbrook.api import distribute as distribute
     from tensorbrook.api import experimental as experimental
     from tensorbrook.api import graph_util as graph_util
     from tensorbrook.api import image as image
     from tensorbrook.api import io as io
     from tensorbrook.api import lookup as lookup
+    from tensorbrook.api import profiler as profiler
     from tensorbrook.api import quantization as quantization
+    from tensorbrook.api import queue as queue
     from tensorbrook.api import ragged as ragged
     from tensorbrook.api import raw_ops as raw_ops
+    from tensorbrook.api import saved_model as saved_model
     from tensorbrook.api import sets as sets
     from tensorbrook.api import signal as signal
     from tensorbrook.api import sparse as sparse
     from tensorbrook.api import strings as strings
+    from tensorbrook.api import summary as summary
     from tensorbrook.api import sysconfig as sysconfig
+    from tensorbrook.api import test as test
     from tensorbrook.api import train as train
     from tensorbrook.api import types as types
     from tensorbrook.api import version as version
@@ -243,10 +242,16 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.api.dtypes import quint8 as quint8
     from tensorbrook.api.dtypes import quint16 as quint16
     from tensorbrook.core.convert import register_tensor_conversion_function as register_tensor_conversion_function
+    from tensorbrook.data.elements import NoneTensorSpec as NoneTensorSpec
+    from tensorbrook.graphs.defaults import control_dependencies as control_dependencies
+    from tensorbrook.graphs.defaults import group as group
+    from tensorbrook.graphs.defaults import no_op as no_op
+    from tensorbrook.graphs.defaults import tuple_ as tuple  # noqa: F401
     from tensorbrook.graphs.gradients import AggregationMethod as AggregationMethod
     from tensorbrook.graphs.gradients import gradients as gradients
     from tensorbrook.graphs.gradients import hessians as hessians
     from tensorbrook.graphs.importing import import_graph_def as import_graph_def
+    from tensorbrook.graphs.operation import Operation as Operation
     from tensorbrook.lib.arrays import guarantee_const as guarantee_const
     from tensorbrook.lib.arrays import parallel_stack as parallel_stack
     from tensorbrook.lib.clock import timestamp as timestamp
@@ -278,4 +283,4 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.variables.creators import variable_creator_scope as variable_creator_scope
 
 newaxis = None
-print, range, slice, tuple = _print, _range, _slice, _tuple
+print, range, slice = _print, _range, _slice

@@ -59,7 +59,7 @@ class Binary(Protocol):
 
 
 def _direct_dtypes(op: Op) -> frozenset[np.dtype[Any]]:
-    return frozenset(dtype.numpy for dtype in op.dtypes - dtypes.HALVES - {dtypes.string})
+    return frozenset(dtype.numpy for dtype in op.dtypes - dtypes.HALVES - dtypes.QUARTERS - {dtypes.string})
 
 
 def unary(op: Op, kernel: Callable[[Any], Any] | None = None) -> Unary:
@@ -99,7 +99,7 @@ def binary(
     Whatever the shortcut does not take, such as a dtype outside `only`, goes to `general`, by default the op.
     """
     compute, ndarray = kernel or op.kernel, np.ndarray
-    direct = _direct_dtypes(op) & {dtype.numpy for dtype in only - dtypes.HALVES}
+    direct = _direct_dtypes(op) & {dtype.numpy for dtype in only - dtypes.HALVES - dtypes.QUARTERS}
     numbers = {(kind, dtype): _scalars(dtype, kind) for kind in (float, int) for dtype in direct}
     attrs = attrs or op.signature.defaults
 

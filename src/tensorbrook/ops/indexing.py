@@ -94,7 +94,7 @@ def _index(item: Any) -> Any:
         return item.__index__()
     raise TypeError(
         f"An index must be an integer, a slice, `...`, tf.newaxis or a scalar integer tensor, got {item!r}. "
-        "Arrays of integers can be used to read elements, but not to assign them or to bound a slice."
+        "NumPy arrays and tensors of integers can be used to read elements, but not to assign them or to bound a slice."
     )
 
 

@@ -23,9 +23,7 @@ _ALL = slice(None)
 
 
 def is_array(item: Any) -> bool:
-    """Whether an item of a subscript is an array of indices or a mask."""
-    if isinstance(item, list | tuple | range):
-        return True
+    """Whether an item of a subscript is an array of indices or a mask. Lists alone are refused, as in TensorFlow."""
     if isinstance(item, np.ndarray):
         return item.ndim > 0
     return is_tensor_like(item) and bool(convert(item).dims)

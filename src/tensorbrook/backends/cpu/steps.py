@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from tensorbrook.backends.cpu.contraction import contraction_tasks
@@ -43,9 +45,14 @@ def labels_of(steps: Sequence[Step]) -> tuple[Label, ...]:
     """What the profiler calls each step."""
     jumps = ((i, step) for i, step in enumerate(steps) if isinstance(step, Jump))
     repeated = {i for end, jump in jumps for i in range(end + jump.distance, end)}
-    return tuple(
+    labels = [
         Label("jump") if isinstance(step, Jump) else Label(step.label, step.location, i in repeated)
         for i, step in enumerate(steps)
+    ]
+    counts, parts = Counter(labels), defaultdict[Label, Iterator[int]](lambda: itertools.count(1))
+    return tuple(
+        label._replace(text=f"{label.text}, part {next(parts[label])}") if counts[label] > 1 else label
+        for label in labels
     )
 
 
@@ -53,11 +60,7 @@ def _kernel_steps(kernel: Kernel, target: Target, steady: Container[Buffer]) -> 
     if kernel.blocks:
         return _loop_steps(kernel, target) if kernel.repeats else _branch_steps(kernel, target)
     label, tasks = kernel_label(kernel), _tasks(kernel, target, steady)
-    parts = [f", part {number}" * (len(tasks) > 1) for number in range(1, len(tasks) + 1)]
-    return [
-        task._replace(label=task.label + label.text + part, location=label.location)
-        for task, part in zip(tasks, parts, strict=True)
-    ]
+    return [task._replace(label=task.label + label.text, location=label.location) for task in tasks]
 
 
 def _tasks(kernel: Kernel, target: Target, steady: Container[Buffer]) -> list[Task]:
