@@ -41,8 +41,14 @@ def _as_an_op() -> Iterator[None]:
     except (errors.OpError, OperandError):
         raise
     except Exception as error:
-        status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        raise status(None, None, f"{type(error).__name__}: {error}") from error
+        raise as_op_error(error) from error
+
+
+def as_op_error(error: Exception) -> errors.OpError:
+    """The `OpError` that stands for an exception from users' code."""
+    status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    result: errors.OpError = status(None, None, f"{type(error).__name__}: {error}")
+    return result
 
 
 def _as_list(returned: Any, count: int) -> Sequence[Any]:
