@@ -98,8 +98,10 @@ _MESSAGES = {
         4: "string type_attr",
         5: "string number_attr",
         6: "string type_list_attr",
+        7: "repeated DtypeAndShape handle_data",
         16: "bool is_ref",
     },
+    "DtypeAndShape": {1: "DataType dtype", 2: "TensorShapeProto shape"},
     "OpDef.AttrDef": {
         1: "string name",
         2: "string type",

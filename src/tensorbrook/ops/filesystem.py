@@ -74,6 +74,14 @@ class Local:
             shutil.copyfile(source, target)
             self.sync(target)
 
+    def link(self, target: str, path: str) -> None:
+        """Make a symbolic link."""
+        os.symlink(target, path)
+
+    def link_target(self, path: str) -> str:
+        """What a symbolic link says, or nothing for any other path."""
+        return os.readlink(path) if os.path.islink(path) else ""
+
     def sync(self, path: str) -> None:
         """Wait until a file's contents, or a folder's names, are on the disk."""
         descriptor = os.open(path or ".", os.O_RDONLY)
@@ -126,6 +134,9 @@ class Remote(Local):
 
     def duplicate(self, source: str, target: str) -> None:
         self._files.cp_file(source, target)
+
+    def link(self, target: str, path: str) -> None:
+        raise OSError(errno.ENOTSUP, "A store has no links")
 
     def sync(self, path: str) -> None:
         """A store has a file safe once it is closed."""

@@ -8,14 +8,21 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tensorbrook.control import build
 from tensorbrook.core import dtypes, nest
 from tensorbrook.core.convert import convert
 from tensorbrook.core.graph import Graph, Node
 from tensorbrook.core.op import REGISTRY
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib import arrays
+from tensorbrook.lib.creation import range_ as arange
+from tensorbrook.lib.creation import zeros_like
+from tensorbrook.lib.einsum import einsum
+from tensorbrook.lib.math.casts import cast
 from tensorbrook.ops import lists
 from tensorbrook.ops.checks import assert_
+from tensorbrook.ops.comparison import equal, maximum
+from tensorbrook.ops.gathering import gather
 from tensorbrook.ops.reductions import all_
 from tensorbrook.ops.sessions import identity_n
 from tensorbrook.ops.slicing import Masks
@@ -70,14 +77,59 @@ def _add_item(input_handle: Tensor, index: Tensor, item: Tensor) -> Tensor:
     return lists.tensor_list_set_item(input_handle, index, present + item)
 
 
+def _clear_item(input_handle: Tensor, index: Tensor) -> Tensor:
+    item = input_handle.type.element
+    if item is None or item.dtype is dtypes.variant:
+        raise NotImplementedError("The gradient of a nested loop's gradient cannot be written as a GraphDef")
+    present = lists.tensor_list_get_item(input_handle, index, -1, element_dtype=item.dtype)
+    return lists.tensor_list_set_item(input_handle, index, zeros_like(present))
+
+
+def _add_lists(a: Tensor, b: Tensor) -> Any:
+    """AddN takes lists of one length."""
+    length = maximum(lists.tensor_list_length(a), lists.tensor_list_length(b))
+    return lists.tensor_list_add(lists.tensor_list_resize(a, length), lists.tensor_list_resize(b, length))
+
+
+def _carried_sum(terms: Tensor, factors: Tensor, axis: Tensor, *, reverse: bool) -> Tensor:
+    count = arrays.shape(terms)[axis]
+    places = arange(count)
+
+    def earlier(x: Tensor, by: Any) -> Tensor:
+        """Each item moved on by some places, with zeros behind."""
+        padded = arrays.concat([x, zeros_like(x)], axis)
+        return gather(padded, (places + (by if reverse else -by)) % (2 * count), axis)
+
+    def double(state: Sequence[Tensor]) -> list[Tensor]:
+        totals, spans, reach = state
+        return [totals + spans * earlier(totals, reach), spans * earlier(spans, reach), 2 * reach]
+
+    start = [earlier(terms, 1), earlier(factors, 1), convert(1)]
+    return build.repeat(lambda state: [state[2] < count], double, start, "carry")[0]
+
+
+def _resize_area_grad(grads: Tensor, original_image: Tensor, *, align_corners: bool) -> Tensor:
+    """The resize is a matrix along each axis, which is what it makes of the identity."""
+    matrices = []
+    for axis in (1, 2):
+        old, new = arrays.shape(original_image)[axis], arrays.shape(grads)[axis]
+        unit = cast(equal(arange(old)[:, None], arange(old)), dtypes.float32)[None, :, None, :]
+        matrices.append(REGISTRY["ResizeArea"](unit, arrays.stack([new, 1]), align_corners=align_corners)[0, :, 0])
+    return cast(einsum("nhwc,hy,wx->nyxc", cast(grads, dtypes.float32), *matrices), original_image.dtype)
+
+
 _RULES: dict[str, Callable[..., Any]] = {
     **LINALG_RULES,
     "AddToRows": _add_to_rows,
     "AddToSlice": _add_to_slice,
     "After": lambda input, signal: input,
     "Assert": _assert,
+    "CarriedSum": _carried_sum,
     "CustomGradient": lambda inputs, *, override: inputs[: override.count],
+    "ResizeAreaGrad": _resize_area_grad,
     "SoftmaxCrossEntropyWithLogits": _cross_entropy,
     "SparseSoftmaxCrossEntropyWithLogits": _cross_entropy,
+    "TensorListAdd": _add_lists,
     "TensorListAddItem": _add_item,
+    "TensorListClearItem": _clear_item,
 }

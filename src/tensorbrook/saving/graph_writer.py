@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from tensorbrook.control import ops as control
 from tensorbrook.core import dtypes
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.graph import Graph, Node, SymbolicTensor
-from tensorbrook.core.op import Effect
-from tensorbrook.core.tensor import EagerTensor
+from tensorbrook.core.op import REGISTRY, Effect
+from tensorbrook.core.shapes import TensorType
+from tensorbrook.core.tensor import EagerTensor, NDArray
 from tensorbrook.lib.schema import message_class
+from tensorbrook.ops.lists import tensor_list_add
 from tensorbrook.ops.random import Stream
-from tensorbrook.ops.sources import placeholder
+from tensorbrook.ops.sources import Frozen, placeholder
 from tensorbrook.saving import attr_values, op_defs
 from tensorbrook.saving.expansions import expanded
 from tensorbrook.trace.builder import GraphBuilder
@@ -36,7 +41,7 @@ def program_order(nodes: Iterable[Node]) -> ControlInputs:
 def write_graph(builder: GraphBuilder, nodes: Sequence[Node], waits: ControlInputs, add_shapes: bool = False) -> Any:
     """The `GraphDef` of a tracer's nodes."""
     proto = message_class("GraphDef")(versions={"producer": PRODUCER})
-    writer = _NodeWriter(proto.node, LibraryWriter(proto.library), streams_of(builder), add_shapes=add_shapes)
+    writer = NodeWriter(proto.node, LibraryWriter(proto.library), streams_of(builder), add_shapes=add_shapes)
     writer.write_all(nodes, waits)
     return proto
 
@@ -44,7 +49,7 @@ def write_graph(builder: GraphBuilder, nodes: Sequence[Node], waits: ControlInpu
 def node_def_of(node: Node, builder: GraphBuilder, waits: ControlInputs) -> Any:
     """The `NodeDef` of one of a tracer's nodes."""
     proto = message_class("GraphDef")()
-    _NodeWriter(proto.node, LibraryWriter(proto.library), streams_of(builder)).write(node, waits.get(node, ()))
+    NodeWriter(proto.node, LibraryWriter(proto.library), streams_of(builder)).write(node, waits.get(node, ()))
     return proto.node[-1]
 
 
@@ -58,54 +63,81 @@ def streams_of(builder: GraphBuilder) -> Streams:
 
 
 class LibraryWriter:
-    """Adds functions to a `FunctionDefLibrary`."""
+    """Adds functions to a `FunctionDefLibrary`, in the form that TensorFlow needs to differentiate them."""
 
     def __init__(self, library: Any) -> None:
         self._library = library
 
     def add(self, graph: Graph, streams: Sequence[Stream | None]) -> str:
         """Write a graph, and return its function's name. The inputs that are given `streams` are left out."""
-        stem = "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in graph.name)
-        function = self._library.function.add()
-        signature = function.signature
-        signature.name = f"__inference_{stem}_{len(self._library.function)}"
         known = {id(x): stream for x, stream in zip(graph.inputs, streams, strict=True) if stream is not None}
-        writer = _NodeWriter(function.node_def, self, known, in_function=True)
-        for at, x in enumerate(x for x in graph.inputs if id(x) not in known):
-            writer.names[id(x)] = signature.input_arg.add(name=writer.unique(f"input_{at}"), type=int(x.dtype)).name
-            attr_values.write(function.arg_attr[at].attr["_output_shapes"], "list(shape)", [x.dims])
+        function, writer = self.start(graph.name, [x for x in graph.inputs if id(x) not in known], known)
         writer.write_all(graph.nodes, program_order(graph.nodes))
-        for at, x in enumerate(x for x in graph.outputs if id(x) not in known):
-            function.ret[signature.output_arg.add(name=f"output_{at}", type=int(x.dtype)).name] = writer.name_of(x)
+        # A loop's invariants are recognised by being returned as they came. All other results must be distinct.
+        unchanged = {at for at, (x, y) in enumerate(zip(graph.inputs, graph.outputs, strict=False)) if x is y}
+        for at, y in enumerate(graph.outputs):
+            if id(y) not in known:
+                self.give(function, y, writer.name_of(y) if at in unchanged else writer.copy(y))
         effects = [writer.node_names[node] for node in graph.nodes if node.op.effect is not Effect.NONE]
-        signature.is_stateful = bool(effects)
-        for name in effects[-1:]:  # which waits for the others
-            signature.control_output.append("effects")
-            function.control_ret["effects"] = name
-        return str(signature.name)
+        if effects:
+            self.finish_with(function, effects[-1])  # which waits for the others
+        return str(function.signature.name)
+
+    def start(self, name: str, inputs: Sequence[SymbolicTensor], streams: Streams) -> tuple[Any, NodeWriter]:
+        """A new `FunctionDef` that takes `inputs`, and the writer of its nodes."""
+        function = self._library.function.add()
+        function.signature.name = f"__inference_{re.sub('[^A-Za-z0-9]', '_', name)}_{len(self._library.function)}"
+        writer = NodeWriter(function.node_def, self, streams, function=function.signature.name)
+        for at, x in enumerate(inputs):
+            writer.names[id(x)] = function.signature.input_arg.add(name=writer.unique(f"input_{at}"), **_typed(x)).name
+            if x.dtype is not dtypes.resource:
+                attr_values.write(function.arg_attr[at].attr["_output_shapes"], "list(shape)", [x.dims])
+        return function, writer
+
+    @staticmethod
+    def give(function: Any, result: SymbolicTensor, name: str) -> None:
+        """Add a result to a function."""
+        output = function.signature.output_arg.add(name=f"output_{len(function.ret)}", **_typed(result))
+        function.ret[output.name] = name
+
+    @staticmethod
+    def finish_with(function: Any, node: str) -> None:
+        """Make a function run a node for its effects."""
+        function.signature.is_stateful = True
+        function.signature.control_output.append("effects")
+        function.control_ret["effects"] = node
+
+    def write_specially(self, node: Node, writer: NodeWriter) -> bool:
+        """Let a subclass write some nodes its own way. It says whether it did."""
+        return False
 
 
-class _NodeWriter:
-    """Adds nodes to a graph or a function, in which tensors are named differently."""
+def _typed(tensor: SymbolicTensor) -> dict[str, Any]:
+    """The fields of an `ArgDef`. A variable's handle says what it holds."""
+    held = tensor.type.element
+    if tensor.dtype is not dtypes.resource or held is None or held.element is not None:
+        return {"type": int(tensor.dtype)}
+    data = {"dtype": int(held.dtype), "shape": attr_values.shape_proto(held.dims)}
+    return {"type": int(tensor.dtype), "handle_data": [data]}
+
+
+class NodeWriter:
+    """Adds nodes to a graph, or to the `function` of some name, in which tensors are named differently."""
 
     def __init__(
-        self,
-        protos: Any,
-        library: LibraryWriter,
-        streams: Streams,
-        *,
-        in_function: bool = False,
-        add_shapes: bool = False,
+        self, protos: Any, library: LibraryWriter, streams: Streams, *, function: str = "", add_shapes: bool = False
     ) -> None:
-        self._protos, self._library, self._streams = protos, library, streams
-        self._in_function, self._add_shapes = in_function, add_shapes
+        self._protos, self._library, self._add_shapes = protos, library, add_shapes
+        self.streams, self.function = dict(streams), function
         self._taken: set[str] = set()
         self._kept: list[Graph] = []  # so that no id in `names` is used again
         self.names: dict[int, str] = {}
         self.node_names: dict[Node, str] = {}
+        self.graph_names: dict[str, str] = {}  # what a function's tensors are called once it is read as a graph
 
     def unique(self, name: str) -> str:
-        """A name that nothing else here has. The nodes of a subgraph may come from several tracers."""
+        """A valid name that nothing else here has. The nodes of a subgraph may come from several tracers."""
+        name = re.sub("^(?![A-Za-z0-9.])", "n", re.sub("[^A-Za-z0-9_./>-]", "_", name))
         candidates = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(len(self._taken))))
         found = next(candidate for candidate in candidates if candidate not in self._taken)
         self._taken.add(found)
@@ -116,33 +148,64 @@ class _NodeWriter:
         node = self.node_names.get(tensor.node, tensor.node.name)
         return self.names.get(id(tensor)) or (f"{node}:{tensor.index}" if tensor.index else node)
 
+    def add(self, op: str, name: str, inputs: Sequence[str] = (), **attrs: Any) -> tuple[Any, list[str]]:
+        """Write one of TensorFlow's nodes that has no counterpart here. It gives the node, and its results' names."""
+        definition = op_defs.find(op)
+        assert definition is not None
+        proto = self._protos.add(name=self.unique(name), op=op, input=inputs)
+        for key, value in attrs.items():
+            attr_values.write(proto.attr[key], definition.attrs[key].kind, value)
+        return proto, self._result_names(proto.name, {arg.name: len(arg.dtypes(attrs)) for arg in definition.outputs})
+
+    def constant(self, name: str, array: NDArray) -> str:
+        """Write a constant, and return its tensor's name."""
+        return self.add("Const", name, value=Frozen(array), dtype=dtypes.FROM_NUMPY[array.dtype])[1][0]
+
+    def copy(self, tensor: SymbolicTensor) -> str:
+        """Write an identity, and return its result's name."""
+        return self.add("Identity", "Result", [self.name_of(tensor)], T=tensor.dtype)[1][0]
+
+    def _result_names(self, node: str, counts: Mapping[str, int]) -> list[str]:
+        nested = [f"{node}:{arg}:{at}" for arg, count in counts.items() for at in range(count)]
+        self.graph_names.update((name, f"{node}:{at}") for at, name in enumerate(nested))
+        return nested if self.function else [f"{node}:{at}" if at else node for at in range(len(nested))]
+
     def write_all(self, nodes: Sequence[Node], waits: ControlInputs) -> None:
         """Write nodes. Those of a function must be in order."""
         self.node_names.update((node, self.unique(node.name)) for node in nodes)
         for node in nodes:
-            if node.op is placeholder and id(node.outputs[0]) in self._streams:
-                continue
-            if (expansion := expanded(node)) is None:
-                self.write(node, waits.get(node, ()))
-                continue
-            self._kept.append(expansion)
-            self.names.update(
-                (id(inner), self.name_of(x)) for inner, x in zip(expansion.inputs, node.inputs, strict=True)
-            )
-            *parts, last = expansion.nodes
-            self.node_names.update((part, self.unique(f"{node.name}/{part.name}")) for part in parts)
-            self.node_names[last] = self.node_names[node]
-            for part in expansion.nodes:
-                self.write(part, waits.get(node, ()))
-            self.names.update(
-                (id(x), self.name_of(inner)) for x, inner in zip(node.outputs, expansion.outputs, strict=True)
-            )
+            if node.op is not placeholder or id(node.outputs[0]) not in self.streams:
+                self._write_or_expand(node, waits.get(node, ()))
+
+    def _write_or_expand(self, node: Node, waits: Sequence[Node]) -> None:
+        if self._library.write_specially(node, self):
+            return
+        if (expansion := expanded(node)) is None:
+            self.write(node, waits)
+            return
+        self._kept.append(expansion)
+        for inner, x in zip(expansion.inputs, node.inputs, strict=True):
+            self.names[id(inner)] = self.name_of(x)
+            if id(x) in self.streams:
+                self.streams[id(inner)] = self.streams[id(x)]
+        *parts, last = expansion.nodes
+        self.node_names.update((part, self.unique(f"{node.name}/{part.name}")) for part in parts)
+        self.node_names[last] = self.node_names[node]
+        for part in expansion.nodes:
+            (self.write if part.op is node.op else self._write_or_expand)(part, waits)
+        self.names.update(
+            (id(x), self.name_of(inner)) for x, inner in zip(node.outputs, expansion.outputs, strict=True)
+        )
 
     def write(self, node: Node, waits: Sequence[Node]) -> None:
         """Write one node, after whatever casts its inputs need."""
         definition, name = op_defs.definition_of(node.op), self.node_names.get(node, node.name)
+        if node.op is tensor_list_add:  # which our AddN does not do
+            definition = op_defs.definition_of(REGISTRY["AddN"])
+        if self.function and node.op in control.LOOPS:
+            node = self._counted(node)
         attrs = self._own_attrs(node)
-        inputs = op_defs.grouped(definition.inputs, [x for x in node.inputs if id(x) not in self._streams])
+        inputs = op_defs.grouped(definition.inputs, [x for x in node.inputs if id(x) not in self.streams])
         # Where inputs share a dtype, ours may differ in width, and then the widest has it.
         for arg, group in sorted(zip(definition.inputs, inputs, strict=True), key=lambda pair: -_width(pair[1])):
             attrs = arg.bindings([x.dtype for x in group]) | attrs
@@ -151,11 +214,11 @@ class _NodeWriter:
             for arg, group in zip(definition.inputs, inputs, strict=True)
             for x, dtype in zip(group, arg.dtypes(attrs), strict=True)
         ]
-        outputs = op_defs.grouped(definition.outputs, node.outputs, attrs)
+        outputs = op_defs.grouped(definition.outputs, node.outputs, None if node.op in control.LOOPS else attrs)
         for arg, group in zip(definition.outputs, outputs, strict=True):
             attrs = arg.bindings([x.dtype for x in group]) | attrs
-            if self._in_function:
-                self.names.update((id(x), f"{name}:{arg.name}:{at}") for at, x in enumerate(group))
+        counts = {arg.name: len(group) for arg, group in zip(definition.outputs, outputs, strict=True)}
+        self.names.update(zip(map(id, node.outputs), self._result_names(name, counts), strict=True))
         names += [f"^{self.node_names.get(earlier, earlier.name)}" for earlier in waits]
         proto = self._protos.add(name=name, op=definition.name, input=names)
         for key, value in (definition.defaults | attrs).items():
@@ -169,7 +232,7 @@ class _NodeWriter:
     def _own_attrs(self, node: Node) -> dict[str, Any]:
         """The attributes that do not follow from dtypes, as TensorFlow has them."""
         attrs = {key: value for key, value in node.attrs.items() if key not in _OUR_HINTS}
-        streams = [self._streams.get(id(x)) for x in node.inputs]
+        streams = [self.streams.get(id(x)) for x in node.inputs]
         if op_defs.has_stream(node.op):
             if streams[0] is None:
                 raise NotImplementedError(f"The seeds of {node.name} are not known outside the graph that made it")
@@ -179,7 +242,7 @@ class _NodeWriter:
         elif node.op in control.LOOPS:  # TensorFlow's body returns what was captured too.
             body = attrs["body"]
             body = dataclasses.replace(body, outputs=(*body.outputs, *body.inputs[len(body.outputs) :]))
-            shapes = [x.dims for x in (*node.outputs, *node.inputs[len(node.outputs) :]) if id(x) not in self._streams]
+            shapes = [x.dims for x in (*node.outputs, *node.inputs[len(node.outputs) :]) if id(x) not in self.streams]
             attrs = {"cond": self._library.add(attrs["cond"], streams), "body": self._library.add(body, streams)}
             attrs["output_shapes"] = shapes
         elif node.op in control.BRANCHES:
@@ -191,10 +254,23 @@ class _NodeWriter:
     def _cast(self, tensor: SymbolicTensor, dtype: DType | None, user: str) -> str:
         if dtype is None or dtype is tensor.dtype:
             return self.name_of(tensor)
-        proto = self._protos.add(name=self.unique(f"{user}/Cast"), op="Cast", input=[self.name_of(tensor)])
-        attr_values.write(proto.attr["SrcT"], "type", tensor.dtype)
-        attr_values.write(proto.attr["DstT"], "type", dtype)
-        return f"{proto.name}:y:0" if self._in_function else str(proto.name)
+        return self.add("Cast", f"{user}/Cast", [self.name_of(tensor)], SrcT=tensor.dtype, DstT=dtype)[1][0]
+
+    def _counted(self, loop: Node) -> Node:
+        """The loop with two more variables in front, as TensorFlow's gradient expects: the trip, and its limit."""
+        attrs = {}
+        for key in ("cond", "body"):
+            with GraphBuilder("counter").tracing() as builder:
+                trip, limit = (builder.argument(TensorType(dtypes.int32, ())) for _ in range(2))
+                front, own = builder.finish([trip + 1, limit] if key == "body" else []), loop.attrs[key]
+            parts = (getattr(front, part) + getattr(own, part) for part in ("inputs", "nodes", "outputs"))
+            attrs[key] = Graph(own.name, *parts)
+            self._kept.append(front)
+        for start, value in zip(front.inputs, (0, -1), strict=True):
+            self.names[id(start)] = self.constant(f"{loop.name}/counter", np.array(value, np.int32))
+        results = tuple(SymbolicTensor(loop, at, x.type) for at, x in enumerate(front.inputs))
+        self._kept.append(Graph("counter", (), (), results))
+        return dataclasses.replace(loop, inputs=front.inputs + loop.inputs, attrs=attrs, outputs=results + loop.outputs)
 
 
 def _width(tensors: Sequence[SymbolicTensor]) -> int:

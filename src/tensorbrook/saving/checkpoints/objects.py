@@ -111,11 +111,11 @@ class ObjectGraph:
                 # TensorFlow lists a table's "table-keys" and "table-values" as the one attribute "table".
                 attribute = name.partition("-")[0]
                 if all(attribute != other.name for other in described.attributes):
-                    key = _key(path, attribute)
+                    key = checkpoint_key(path, attribute)
                     described.attributes.add(name=attribute, full_name=full_name, checkpoint_key=key)
                 tensor = convert(value() if callable(value) else value)
                 assert isinstance(tensor, EagerTensor)
-                yield _key(path, name), np.asarray(tensor.array)
+                yield checkpoint_key(path, name), np.asarray(tensor.array)
         yield GRAPH_KEY, np.array(graph.SerializeToString(), object)
 
     def links(self, number: int) -> dict[str, Any]:
@@ -141,5 +141,6 @@ def _escaped(name: str) -> str:
     return name.replace(".", "..").replace("/", ".S")
 
 
-def _key(path: str, name: str) -> str:
+def checkpoint_key(path: str, name: str) -> str:
+    """The key of one tensor of the object at a path."""
     return f"{path}/.ATTRIBUTES/{_escaped(name)}"

@@ -1,0 +1,124 @@
+"""What a SavedModel says of a function's arguments and results."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tensorbrook.core import nest
+from tensorbrook.core.composite import CompositeTensor
+from tensorbrook.core.graph import SymbolicTensor
+from tensorbrook.core.spec import TensorSpec, spec_of
+from tensorbrook.core.tensor import Tensor
+from tensorbrook.function.concrete import ConcreteFunction
+from tensorbrook.saving.models.structures import VariableSpec, encode
+from tensorbrook.variables import Variable
+
+Parameter = inspect.Parameter
+
+
+def arguments_of(trace: ConcreteFunction) -> list[SymbolicTensor]:
+    """A trace's own inputs, in TensorFlow's order: those given by position, and then the keywords, sorted."""
+
+    def keyword(at: int) -> str:
+        name, *rest = trace.paths[at]
+        kinds = {Parameter.KEYWORD_ONLY: name, Parameter.VAR_KEYWORD: rest and rest[0]}
+        return str(kinds.get(trace._signature.parameters[name].kind, ""))  # type: ignore[call-overload]
+
+    return [trace.graph.inputs[at] for at in sorted(range(len(trace.types)), key=keyword)]
+
+
+def described(inputs: Any, outputs: Any) -> dict[str, Any]:
+    """The fields of a `SavedConcreteFunction` that give the nests of specs, tensors and variables in a call."""
+    inputs, outputs = nest.map_structure(_spec, (inputs, outputs))
+    return {"canonicalized_input_signature": encode(inputs), "output_signature": encode(outputs)}
+
+
+def _spec(value: Any) -> Any:
+    return VariableSpec(value.shape, value.dtype, value.trainable) if isinstance(value, Variable) else spec_of(value)
+
+
+def can_describe(trace: ConcreteFunction) -> bool:
+    """Whether the format can hold a trace's arguments. It cannot hold objects of the user's classes."""
+    try:
+        described(trace.structured_input_signature, None)
+    except TypeError:
+        return False
+    return True
+
+
+def function_spec(signature: inspect.Signature, input_signature: Any = None, *, defaults: bool = True) -> Any:
+    """The fields of a `FunctionSpec`."""
+
+    def of_kind(*kinds: Any) -> list[Parameter]:
+        return [x for x in signature.parameters.values() if x.kind in kinds]
+
+    def optional(parameters: list[Parameter]) -> dict[str, Any]:
+        return {x.name: x.default for x in parameters if defaults and x.default is not x.empty}
+
+    positional = of_kind(Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+    keywords = of_kind(Parameter.KEYWORD_ONLY)
+    spec = inspect.FullArgSpec(
+        args=[x.name for x in positional],
+        varargs=next((x.name for x in of_kind(Parameter.VAR_POSITIONAL)), None),
+        varkw=next((x.name for x in of_kind(Parameter.VAR_KEYWORD)), None),
+        defaults=tuple(optional(positional).values()) or None,
+        kwonlyargs=[x.name for x in keywords],
+        kwonlydefaults=optional(keywords) or None,
+        annotations={},
+    )
+    return {"fullargspec": encode(spec), "input_signature": encode(input_signature)}
+
+
+class Signature(NamedTuple):
+    """A trace as a server calls it: with tensors by name, for results by name."""
+
+    trace: ConcreteFunction
+    inputs: dict[str, SymbolicTensor]
+    outputs: dict[str, Any]
+    defaults: dict[str, Tensor]
+
+    @classmethod
+    def of(cls, trace: ConcreteFunction) -> Signature:
+        """It raises ValueError for a trace that cannot be served."""
+        if any(isinstance(x, Variable) for x in nest.flatten(trace.structured_input_signature)):
+            raise ValueError(f"{trace.name} takes a variable as an argument, so it cannot be a signature")
+        inputs = {x.node.name: x for x in sorted(arguments_of(trace), key=lambda x: x.node.name)}
+        named = [name for name in trace.spec_names if name]
+        if repeated := [name for name in named if named.count(name) > 1]:
+            raise ValueError(
+                f"Several arguments of {trace.name} are named {repeated[0]!r}, but a signature's must differ"
+            )
+        defaults = {
+            trace.graph.inputs[at].node.name: default
+            for at, path in enumerate(trace.paths)
+            if isinstance(default := trace._signature.parameters[path[0]].default, Tensor)
+        }
+        return cls(trace, inputs, _by_name(trace.name, trace.structured_outputs), defaults)
+
+    @property
+    def specs(self) -> dict[str, TensorSpec]:
+        """The spec of each input."""
+        return {name: TensorSpec(x.shape, x.dtype, name) for name, x in self.inputs.items()}
+
+    @property
+    def parameters(self) -> inspect.Signature:
+        """The inputs as Python's keywords."""
+        names = (re.sub(r"^(?![A-Za-z])", "arg_", re.sub(r"\W", "_", name)) for name in self.inputs)
+        return inspect.Signature([Parameter(name, Parameter.KEYWORD_ONLY) for name in names])
+
+
+def _by_name(function: str, results: Any) -> dict[str, Any]:
+    if hasattr(results, "_asdict"):
+        results = results._asdict()
+    if not isinstance(results, Mapping):
+        results = {f"output_{at}": y for at, y in enumerate(results if isinstance(results, Sequence) else [results])}
+    for name, y in results.items():
+        if not isinstance(name, str) or not isinstance(y, Tensor | CompositeTensor):
+            raise ValueError(
+                f"A signature must return a tensor, a flat sequence of them, or a dict of them by name. "
+                f"{function} returns {y!r} as {name!r}."
+            )
+    return dict(sorted(results.items()))
