@@ -112,3 +112,34 @@ def test_constant_takes_a_shape():
     assert tf.constant([1, 2], shape=[2, 1]).numpy().tolist() == [[1], [2]]
     with pytest.raises(TypeError, match="2 elements"):
         tf.constant([1, 2], shape=[3])
+
+
+class Wrapper:
+    """As a library's variable: its dtype is a name, and it is no Python bool."""
+
+    def __init__(self, value):
+        self._tensor = tf.constant(value)
+        self.dtype, self.shape = self._tensor.dtype.name, self._tensor.shape
+
+    def __tf_tensor__(self, dtype=None, name=None):
+        return self._tensor
+
+    def __bool__(self):
+        raise TypeError
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda wrap: tf.convert_to_tensor([1, wrap(2.0)]),
+        lambda wrap: tf.truediv(1, wrap(2.0)),
+        lambda wrap: tf.raw_ops.AddV2(x=1, y=wrap(2.0)),
+        lambda wrap: tf.experimental.numpy.add(wrap(2.0), 1),
+        lambda wrap: tf.strings.substr("abc", 1, wrap(1)),
+        lambda wrap: tf.cond(wrap(False), lambda: tf.constant(1), lambda: tf.constant(2)),
+    ],
+)
+def test_wrappers_count_as_their_tensors(function):
+    got, wanted = function(Wrapper), function(tf.constant)
+    assert got.dtype == wanted.dtype
+    np.testing.assert_array_equal(got, wanted)

@@ -13,6 +13,7 @@ from tensorbrook.control.structures import (
     leaf_names,
     leaves,
     located,
+    made_like,
     outline,
     rebuilt,
     same_structure,
@@ -56,6 +57,9 @@ def choose(
         with builder.tracing():
             # A variable's value is the one that it has at the end of its branch.
             returned.append(nest.map_structure(lambda x: convert(x) if hasattr(x, "assign") else x, function()))
+    for at, builder in enumerate(builders):
+        with builder.tracing():
+            returned[at] = functools.reduce(made_like, returned[:at] + returned[at + 1 :], returned[at])
     for label, other in zip(labels[1:], returned[1:], strict=True):
         parts = zip(names, returned[0], other, strict=True) if names else [("the result", returned[0], other)]
         for part, a, b in parts:
@@ -94,7 +98,7 @@ def cond(pred: Any, true_fn: Branch | None = None, false_fn: Branch | None = Non
     _require_callable(false_fn, "`false_fn`")
     assert true_fn is not None and false_fn is not None
     if executing_eagerly():
-        return true_fn() if pred else false_fn()
+        return true_fn() if (convert(pred) if is_tensor_like(pred) else pred) else false_fn()
     return choose(as_predicate(pred, "The condition"), [true_fn, false_fn], name=name or "cond")
 
 

@@ -53,9 +53,9 @@ def _convert_other(value: Any, dtype: DType | None, hint: DType | None) -> Tenso
         return as_tensor(dtype, None)
     if _CONVERSIONS and (converted := _by_registered(value, dtype, hint)) is not None:
         return converted
-    if isinstance(value, list | tuple) and (first := first_tensor(value)) is not None:
-        wanted = dtype or hint or first.dtype
-        return _pack(value, wanted, cast=wanted is not first.dtype)
+    if isinstance(value, list | tuple) and (first := first_dtype(value)) is not None:
+        wanted = dtype or hint or first
+        return _pack(value, wanted, cast=wanted is not first)
     if dtype is None and hint is not None:
         try:
             return constant(to_array(value, hint))
@@ -119,6 +119,12 @@ def first_tensor(values: list[Any] | tuple[Any, ...]) -> Any:
         if isinstance(value, list | tuple) and (found := first_tensor(value)) is not None:
             return found
     return None
+
+
+def first_dtype(values: list[Any] | tuple[Any, ...]) -> DType | None:
+    """The dtype of `first_tensor`, or None. A library's wrapper may give its own as a name."""
+    tensor = first_tensor(values)
+    return None if tensor is None else dtypes.as_dtype(tensor.dtype)
 
 
 def _pack(values: list[Any] | tuple[Any, ...], dtype: DType, *, cast: bool) -> Tensor:

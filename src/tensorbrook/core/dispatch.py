@@ -12,8 +12,7 @@ import numpy as np
 
 from tensorbrook.core import dtypes, errors, shapes
 from tensorbrook.core.context import local, quiet
-from tensorbrook.core.convert import convert, first_tensor, is_tensor_like, to_static
-from tensorbrook.core.dtypes import DType
+from tensorbrook.core.convert import convert, first_dtype, is_tensor_like, to_static
 from tensorbrook.core.errors import DTypeError, OperandError
 from tensorbrook.core.location import Location, user_location
 from tensorbrook.core.shapes import TensorType
@@ -48,17 +47,12 @@ def prepare(op: Op, operands: Sequence[Any]) -> list[Any]:
                 raise refusal(op, error) from None
         elif not isinstance(x, Tensor):
             if kind == "Array":
-                shared = shared or _shared_dtype([y for y, of in zip(inputs, kinds) if of.kind == "Array"])
+                shared = shared or first_dtype([y for y, of in zip(inputs, kinds) if of.kind == "Array"])
                 inputs[position] = tensor = convert(x, None if is_tensor_like(x) else shared)
                 shared = shared or tensor.dtype
             else:
                 inputs[position] = convert(x, hint=dtypes.int32 if kind == "Indices" and _is_empty(x) else None)
     return inputs
-
-
-def _shared_dtype(operands: list[Any]) -> DType | None:
-    tensor = first_tensor(operands)
-    return None if tensor is None else dtypes.as_dtype(tensor.dtype)
 
 
 def _is_empty(value: Any) -> bool:

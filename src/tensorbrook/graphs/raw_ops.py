@@ -10,7 +10,7 @@ from typing import Any
 
 from tensorbrook.control.ops import CONTROL
 from tensorbrook.core import context
-from tensorbrook.core.convert import convert, first_tensor
+from tensorbrook.core.convert import convert, first_dtype, first_tensor
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.errors import InvalidArgumentError
 from tensorbrook.core.op import REGISTRY
@@ -83,8 +83,8 @@ def _inputs(definition: OpDef, given: Mapping[str, Any], attrs: dict[str, Any]) 
     tensors = {}
     for arg in sorted(values, key=lambda arg: first_tensor(values[arg]) is None):
         dtype = None if arg.is_mixed else attrs.get(arg.dtype) if isinstance(arg.dtype, str) else arg.dtype
-        if dtype is None and not arg.is_mixed and (first := first_tensor(values[arg])) is not None:
-            dtype = first.dtype
+        if dtype is None and not arg.is_mixed:
+            dtype = first_dtype(values[arg])
         usual = definition.defaults.get(arg.dtype) if isinstance(arg.dtype, str) and not arg.is_mixed else None
         tensors[arg] = [_tensor(definition, arg, x, dtype, usual) for x in values[arg]]
         attrs.update(arg.bindings([x.dtype for x in tensors[arg]]))

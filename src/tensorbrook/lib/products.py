@@ -6,7 +6,7 @@ import functools
 from typing import Any
 
 from tensorbrook.core import dtypes, operators
-from tensorbrook.core.convert import convert, first_tensor, is_tensor_like
+from tensorbrook.core.convert import convert, first_dtype, is_tensor_like
 from tensorbrook.core.late import late
 from tensorbrook.core.overloads import NotDenseError, overloadable
 from tensorbrook.core.tensor import Tensor
@@ -17,8 +17,7 @@ from tensorbrook.ops.families import conjugated
 
 def convert_alike(*values: Any) -> list[Tensor]:
     """The values as tensors. Those with no dtype of their own take that of the first that has one."""
-    leader = first_tensor(values)
-    dtype = convert(values[0]).dtype if leader is None else dtypes.as_dtype(leader.dtype)
+    dtype = first_dtype(values) or convert(values[0]).dtype
     return [convert(value, None if is_tensor_like(value) else dtype) for value in values]
 
 

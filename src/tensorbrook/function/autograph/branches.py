@@ -17,7 +17,7 @@ from tensorbrook.control import build
 from tensorbrook.control.branches import as_predicate
 from tensorbrook.control.structures import covering, leaf_names, leaves, located, outline, same_structure
 from tensorbrook.core import nest
-from tensorbrook.core.convert import convert, is_tensor_like
+from tensorbrook.core.convert import convert, first_dtype
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.function.autograph.frame import Flag, Frame, Jumps
 from tensorbrook.function.autograph.state import UNDEFINED, Field, Place, Site, filler, is_data, is_staged
@@ -161,7 +161,7 @@ class _Staged:
                 if type(a) is type(b) and (a == b) is True:
                     return a
                 raise TypeError(_disagreement(path, repr(a), repr(b), "A graph can choose only between tensors."))
-            hint = next((x.dtype for x in (a, b) if is_tensor_like(x)), None)
+            hint = first_dtype((a, b))
             pair = []
             for branch, leaf in zip(self._branches, (a, b), strict=True):
                 with branch.builder.tracing():

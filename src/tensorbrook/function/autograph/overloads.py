@@ -10,7 +10,7 @@ from tensorbrook.control.functional import map_fn
 from tensorbrook.control.structures import located
 from tensorbrook.control.tensor_array import TensorArray
 from tensorbrook.core import dtypes
-from tensorbrook.core.convert import convert, first_tensor
+from tensorbrook.core.convert import convert, first_dtype
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.late import late
 from tensorbrook.core.tensor import Tensor
@@ -62,7 +62,7 @@ def _extreme(builtin: Callable[..., Any], of_two: str, of_all: str) -> Callable[
         if kwargs or not any(map(is_staged, items)):
             return builtin(*args, **kwargs)
         is_vector = items is args and len(args) == 1
-        dtype = first_tensor(items).dtype
+        dtype = first_dtype(items)
         tensors = [convert(x, dtype) for x in items]
         if any(x.ndim not in (None, int(is_vector)) for x in tensors):
             problem = f"{builtin.__name__}() takes scalars or one vector, got {[str(x.type) for x in tensors]}."

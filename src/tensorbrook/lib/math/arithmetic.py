@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorbrook.core import dtypes, fast
-from tensorbrook.core.convert import convert, first_tensor, is_tensor_like
+from tensorbrook.core.convert import convert, first_dtype, is_tensor_like
 from tensorbrook.core.indexed_slices import IndexedSlices
 from tensorbrook.core.overloads import Family, NotDenseError, binary_elementwise, overloadable, unary_elementwise
 from tensorbrook.core.tensor import Tensor
@@ -21,8 +21,7 @@ _mul = fast.binary(arithmetic.mul)
 
 def _as_quotient_operands(x: Any, y: Any) -> tuple[Tensor, Tensor]:
     """Both as tensors of one dtype. Integers then become the narrowest float that holds them."""
-    peer = first_tensor([x, y])
-    x = convert(x, None if peer is None or is_tensor_like(x) else peer.dtype)
+    x = convert(x, None if is_tensor_like(x) else first_dtype([x, y]))
     y = convert(y, None if is_tensor_like(y) else x.dtype)
     if x.dtype is not y.dtype:
         raise TypeError(f"Operands of a division must have the same dtype, got {x.dtype.name} and {y.dtype.name}")

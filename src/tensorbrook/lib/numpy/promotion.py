@@ -24,7 +24,7 @@ def _promotable(value: Any) -> Any:
     if isinstance(value, DType):
         return value.numpy
     if is_tensor_like(value):
-        return (value.dtype if hasattr(value, "dtype") else convert(value).dtype).numpy
+        return dtypes.as_dtype((value if hasattr(value, "dtype") else convert(value)).dtype).numpy
     if Preference.float32 and type(value) in (float, complex):
         return np.float32 if type(value) is float else np.complex64
     return value if isinstance(value, int | float | complex | type | np.dtype) else np.asarray(value).dtype

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tensorbrook.core import dtypes
-from tensorbrook.core.convert import convert, first_tensor, is_tensor_like
+from tensorbrook.core.convert import convert, first_dtype, is_tensor_like
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.indexing import gather
 from tensorbrook.lib.ragged.counts import require
@@ -17,8 +16,7 @@ from tensorbrook.ops import comparison
 
 def alike(*values: Any) -> list[Any]:
     """Ragged tensors as they are, and the rest as tensors, which take the dtype of the first value that has one."""
-    leader = first_tensor(values)
-    dtype = None if leader is None else dtypes.as_dtype(leader.dtype)
+    dtype = first_dtype(values)
     return [x if isinstance(x, RaggedTensor) else convert(x, None if is_tensor_like(x) else dtype) for x in values]
 
 

@@ -6,7 +6,7 @@ import operator
 from typing import Any
 
 from tensorbrook.core import dtypes
-from tensorbrook.core.convert import convert, first_tensor
+from tensorbrook.core.convert import convert, first_dtype
 from tensorbrook.core.overloads import unary_elementwise
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib.strings.arguments import as_attribute, as_strings
@@ -22,8 +22,7 @@ def length(input: Any, unit: str = "BYTE", name: str | None = None) -> Tensor:
 @unary_elementwise
 def substr(input: Any, pos: Any, len: Any, unit: str = "BYTE", name: str | None = None) -> Tensor:
     """Up to `len` bytes or characters from `pos`, which counts from the end if negative. All three broadcast."""
-    strings, typed = as_strings(input), first_tensor([pos, len])
-    pos = convert(pos, hint=None if typed is None else typed.dtype)
+    strings, pos = as_strings(input), convert(pos, hint=first_dtype([pos, len]))
     return editing.substr(strings, pos, convert(len, hint=pos.dtype), unit=as_attribute(unit, "unit"), name=name)
 
 
