@@ -13,6 +13,7 @@ from tensorbrook.control.structures import (
     leaf_names,
     leaves,
     located,
+    made_like,
     outline,
     rebuilt,
     same_structure,
@@ -125,6 +126,7 @@ def iterate(
     def step(state: list[Tensor]) -> list[Tensor]:
         returned = body(*rebuilt(template, state[:count]))
         returned = returned if names is not None and len(returned) == len(names) else _as_state(returned, template)
+        returned = made_like(returned, template)
         for part in zip(template, returned, names, strict=True) if names else [(template, returned, "loop_vars")]:
             _check_structure(*part)
         check_rebuilds(template, returned, "loop_vars")

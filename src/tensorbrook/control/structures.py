@@ -81,6 +81,17 @@ def same_structure(a: Any, b: Any) -> bool:
     )
 
 
+def made_like(structure: Any, other: Any) -> Any:
+    """`structure`, with composite tensors that can also carry their counterparts in `other`."""
+    mine, theirs = nest.flatten(structure), nest.flatten(other)
+    if len(mine) != len(theirs) or not any(isinstance(x, CompositeTensor) for x in mine):
+        return structure
+    pairs = zip(mine, theirs, strict=True)
+    return nest.pack_sequence_as(
+        structure, [x._like(y) if isinstance(x, CompositeTensor) and type(x) is type(y) else x for x, y in pairs]
+    )
+
+
 def covering(structure: Any, *others: Any) -> Any:
     """What to rebuild the results of branches as. Their composite tensors' specs may differ, as in their shapes."""
 

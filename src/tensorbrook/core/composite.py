@@ -24,6 +24,10 @@ class CompositeTensor(ABC):
         """This value with only the static facts that hold at every step, given its shape invariant or None."""
         return self
 
+    def _like(self, other: Self) -> Self:
+        """This value with components that can also carry `other`, which another branch or step gives in its place."""
+        return self
+
 
 class ComponentSpec(ABC):
     """The part of `TypeSpec` that `tf.nest` relies on."""

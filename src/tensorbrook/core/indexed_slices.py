@@ -48,6 +48,15 @@ class IndexedSlices(CompositeTensor):
     def __neg__(self) -> IndexedSlices:
         return IndexedSlices(-self.values, self.indices, self.dense_shape)
 
+    def _like(self, other: IndexedSlices) -> IndexedSlices:
+        def widened(mine: Any, theirs: Any) -> Any:
+            is_narrower = mine is not None and theirs is not None and convert(theirs).dtype is dtypes.int64
+            return late.cast(mine, DstT=dtypes.int64) if is_narrower else mine
+
+        return IndexedSlices(
+            self.values, widened(self.indices, other.indices), widened(self.dense_shape, other.dense_shape)
+        )
+
     @property
     def _type_spec(self) -> IndexedSlicesSpec:
         values, indices = convert(self.values), convert(self.indices)

@@ -24,6 +24,7 @@ from tensorbrook.data.plan import Reach, another_pipeline, resumed, snapshot
 from tensorbrook.lib.optional import Optional
 
 _STATE = "ITERATOR"
+_TRUE = wrap(np.array(True))
 
 
 class Iterator(CompositeTensor, Trackable):
@@ -65,6 +66,8 @@ class Iterator(CompositeTensor, Trackable):
 
     def get_next_as_optional(self) -> Optional:
         """The next element, or past the end an empty `Optional`."""
+        if local.context.tracer is None and (element := value_of(self._handle).next()) is not None:
+            return Optional(_TRUE, list(map(wrap, element)), self._element_spec, value=self._pack(element))
         types = elements.types_of(self._element_spec)
         has_value, *tensors = ops.iterator_get_next_or_blank.results(self._handle, types=types)
         return Optional(has_value, tensors, self._element_spec)

@@ -6,6 +6,7 @@ that and which does hold the class, so pickles go on working, with or without th
 
 from types import ModuleType
 
+from tensorbrook.interop.tensorflow.python.data.ops import dataset_ops
 from tensorbrook.interop.tensorflow.python.framework import sparse_tensor
 from tensorbrook.interop.tensorflow.python.ops.ragged import ragged_tensor
 from tensorbrook.interop.tensorflow.python.types import core
@@ -17,5 +18,6 @@ def _move(module: ModuleType, name: str) -> None:
 
 
 _move(core, "Tensor")
+_move(dataset_ops, "DatasetV2")
 _move(sparse_tensor, "SparseTensor")
 _move(ragged_tensor, "RaggedTensor")

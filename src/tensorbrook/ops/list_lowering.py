@@ -63,13 +63,21 @@ def lower_clear_item(input_handle: Value, index: Value) -> Any:
 
 @lists.tensor_list_add_item.lowering
 def lower_add_item(input_handle: Value, index: Value, item: Value) -> Any:
-    return _write("add", input_handle, index, item)
+    if item.dtype not in dtypes.HALVES:
+        return _write("add", input_handle, index, item)
+    before = prim.gather(input_handle, checked_indices(index, input_handle.shape[0]))
+    return _write("replace", input_handle, index, _sum(before, item))
+
+
+def _sum(a: Value, b: Value) -> Value:
+    wide = dtypes.float32 if a.dtype in dtypes.HALVES else a.dtype
+    return prim.cast(prim.cast(a, wide) + prim.cast(b, wide), a.dtype)
 
 
 @lists.tensor_list_add.lowering
 def lower_add(a: Value, b: Value) -> Any:
     length = max(a.shape[0], b.shape[0])
-    return NotImplemented if a.dtype in dtypes.HALVES else lower_resize(a, length) + lower_resize(b, length)
+    return _sum(lower_resize(a, length), lower_resize(b, length))
 
 
 @lists.tensor_list_from_tensor.lowering
