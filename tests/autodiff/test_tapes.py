@@ -90,12 +90,12 @@ def test_custom_gradient_of_variables(stage):
         tf.custom_gradient(lambda x: (x * w, lambda dy: dy))(x)
 
 
-@pytest.mark.parametrize("stage", [lambda f: f, tf.function])
+@STAGES
 def test_custom_gradient_of_a_wrapped_variable_is_due_as_an_argument(stage):
     variable = tf.Variable(2.0)
 
-    class Wrapper:
-        dtype, handle = "float32", variable.handle
+    class Wrapper(tf.__internal__.types.Tensor):
+        dtype = "float32"
 
         def __tf_tensor__(self, dtype=None, name=None):
             return tf.convert_to_tensor(variable)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tensorbrook.autodiff.overrides import with_gradient, with_gradient_node
-from tensorbrook.autodiff.sources import is_source, source_tensor, values_of, with_values
+from tensorbrook.autodiff.sources import values_of, with_values
 from tensorbrook.autodiff.tape import Backward, Cotangent, MissingGradient
 from tensorbrook.core import dtypes, nest
 from tensorbrook.core.context import local
@@ -18,6 +18,7 @@ from tensorbrook.core.graph import Graph, Node
 from tensorbrook.core.indexed_slices import IndexedSlices
 from tensorbrook.core.late import late
 from tensorbrook.core.op import Op
+from tensorbrook.core.operators import Operators, TensorLike
 from tensorbrook.core.tensor import EagerTensor, Tensor
 from tensorbrook.trace.builder import GraphBuilder, current_builder
 from tensorbrook.trace.replay import replay
@@ -52,6 +53,8 @@ class _WithGradient:
         return self if instance is None else _WithGradient(self._f.__get__(instance, owner))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if any(map(_wraps_variable, nest.flatten(args))):
+            args = nest.map_structure(lambda x: convert(x) if _wraps_variable(x) else x, args)
         builder = current_builder()
         start = len(builder.nodes) if builder else 0
         with watching(Watcher()) as watcher:
@@ -61,14 +64,18 @@ class _WithGradient:
         result, grad = returned
         results = flat_tensors(result)
         leaves = nest.flatten(args, expand_composites=True)
-        passed = {id(x): x for x in map(source_tensor, filter(is_source, leaves))}
-        variables = [v for v in watcher.variables.values() if id(v.handle) not in passed]
+        variables = [v for v in watcher.variables.values() if not any(v is leaf for leaf in leaves)]
         sources, backward = _adapted(_by_values(grad, args, result), leaves, variables, results)
         if builder is None:
             return with_tensors(result, with_gradient(results, sources, backward))
         traced = _TracedGradient(builder, backward, getattr(grad, "__code__", type(grad)), results, sources)
         traced.find_operands(builder.nodes[start:])
         return with_tensors(result, with_gradient_node(results, traced.operands, traced, sources, backward))
+
+
+def _wraps_variable(item: Any) -> bool:
+    """Such an argument is read before the call, or its variable would count as one that the function captures."""
+    return isinstance(item, TensorLike) and not isinstance(item, Operators)
 
 
 class Watcher:
@@ -150,12 +157,10 @@ def _adapted(
         names = ", ".join(variable.name for variable in variables)
         raise TypeError(f"The function reads {names}, so its custom gradient must take the argument `variables`")
     given = [*leaves, *variables]
-    kept = [(at, dtypes.as_dtype(x.dtype)) for at, x in enumerate(given) if is_source(x)]
+    kept = [(at, x.dtype) for at, x in enumerate(given) if isinstance(x, Tensor | Variable)]
     for leaf in leaves:
         if isinstance(leaf, Variable):
             leaf._accessed()
-        elif is_source(leaf):
-            convert(leaf)  # which is how a wrapper tells the tapes of its variable
     count, zeros = len(leaves), [_zeros_for(y) for y in results]
 
     def backward(upstream: Sequence[Cotangent | None]) -> list[Cotangent | None]:
@@ -168,7 +173,7 @@ def _adapted(
             for at, dtype in kept
         ]
 
-    return [source_tensor(given[at]) for at, _ in kept], backward
+    return [x.handle if isinstance(x, Variable) else x for x in (given[at] for at, _ in kept)], backward
 
 
 def _takes_variables(grad: Callable[..., Any]) -> bool:

@@ -20,16 +20,11 @@ def wants_zeros(unconnected_gradients: UnconnectedGradients | str) -> bool:
     return UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
 
 
-def is_source(item: Any) -> bool:
-    """Whether this is a tensor, a variable, or a library's wrapper that offers its variable's handle."""
-    return isinstance(item, Tensor) or isinstance(getattr(item, "handle", None), Tensor)
-
-
 def source_tensor(source: Any) -> Tensor:
     """The tensor by which recorders know a tensor or variable."""
-    if not is_source(source):
+    tensor = source if isinstance(source, Tensor) else getattr(source, "handle", None)
+    if not isinstance(tensor, Tensor):
         raise TypeError(f"A derivative can be taken only for tensors and variables, got {type(source).__name__}")
-    tensor: Tensor = source if isinstance(source, Tensor) else source.handle
     return tensor
 
 
