@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from tensorbrook.autodiff.tangents import Tangent, Tangents, jvp_graph
 from tensorbrook.autodiff.tape import Cotangent, Tape
@@ -22,6 +22,8 @@ Run: TypeAlias = Callable[[Sequence[Any]], list[Any]]
 class Subroutine:
     """A graph that can be called on tensors. `prepare` gives the means to run it, and its derivatives, on arrays."""
 
+    called: ClassVar[dict[Graph, None] | None] = None  # the graphs that have run, while `tf.summary` asks for them
+
     def __init__(self, graph: Graph, prepare: Callable[[Graph], Run]) -> None:
         self.graph, self._prepare = graph, prepare
         self.run = prepare(graph)
@@ -34,6 +36,8 @@ class Subroutine:
         context = local.context
         if context.tracer is not None:
             return replay(self.graph, inputs)
+        if self.called is not None:
+            self.called[self.graph] = None
         watching = [each for each in context.recorders if any(map(each.follows, inputs))]
         if not watching:
             return self._call_plainly(inputs)

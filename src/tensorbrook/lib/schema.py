@@ -225,6 +225,8 @@ _MESSAGES = {
         7: "string node_name",
         9: "SummaryMetadata metadata",
     },
+    "RunMetadata": {4: "repeated RunMetadata.FunctionGraphs function_graphs"},
+    "RunMetadata.FunctionGraphs": {2: "GraphDef pre_optimization_graph"},
     "Event": {
         1: "double wall_time",
         2: "int64 step",

@@ -11,6 +11,7 @@ from tensorbrook.lib.io import example_ops, tensors
 from tensorbrook.lib.io import files as files
 from tensorbrook.lib.io import protos as protos
 from tensorbrook.lib.io.parsing import strings
+from tensorbrook.lib.summary import serialized as summaries  # noqa: F401
 from tensorbrook.ops.comparison import equal
 from tensorbrook.ops.reductions import any_
 from tensorbrook.ops.strings.elements import encoded

@@ -135,19 +135,27 @@ if TYPE_CHECKING:
     from tensorbrook.api.compat.v1 import debugging as debugging  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import image as image  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import initializers as initializers
+    from tensorbrook.api.compat.v1 import io as io  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import linalg as linalg  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import logging as logging
     from tensorbrook.api.compat.v1 import math as math  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import nn as nn  # type: ignore[no-redef]
+    from tensorbrook.api.compat.v1 import python_io as python_io
     from tensorbrook.api.compat.v1 import random as random  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import sets as sets  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import spectral as spectral
     from tensorbrook.api.compat.v1 import strings as strings  # type: ignore[no-redef]
+    from tensorbrook.api.compat.v1 import summary as summary  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import train as train  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1._linear import *  # noqa: F403
     from tensorbrook.api.compat.v1._text import *  # noqa: F403
     from tensorbrook.graphs.legacy_image import decode_raw as decode_raw
     from tensorbrook.graphs.legacy_image import extract_image_patches as extract_image_patches
+    from tensorbrook.graphs.legacy_io import decode_csv as decode_csv
+    from tensorbrook.graphs.legacy_io import parse_example as parse_example
+    from tensorbrook.graphs.legacy_io import parse_single_example as parse_single_example
+    from tensorbrook.graphs.legacy_io import serialize_many_sparse as serialize_many_sparse
+    from tensorbrook.graphs.legacy_io import serialize_sparse as serialize_sparse
     from tensorbrook.graphs.legacy_nn import multinomial as multinomial
     from tensorbrook.graphs.legacy_nn import poisson as random_poisson  # noqa: F401
     from tensorbrook.graphs.messages import AttrValue as AttrValue
@@ -161,10 +169,25 @@ if TYPE_CHECKING:
     from tensorbrook.lib.binary import read_file as read_file
     from tensorbrook.lib.binary import write_file as write_file
     from tensorbrook.lib.distributions import gamma as random_gamma  # noqa: F401
+    from tensorbrook.lib.io.features import FixedLenFeature as FixedLenFeature
+    from tensorbrook.lib.io.features import FixedLenSequenceFeature as FixedLenSequenceFeature
+    from tensorbrook.lib.io.features import SparseFeature as SparseFeature
+    from tensorbrook.lib.io.features import VarLenFeature as VarLenFeature
+    from tensorbrook.lib.io.files import decode_compressed as decode_compressed
+    from tensorbrook.lib.io.files import matching_files as matching_files
     from tensorbrook.lib.io.messages import Event as Event
     from tensorbrook.lib.io.messages import HistogramProto as HistogramProto
     from tensorbrook.lib.io.messages import Summary as Summary
     from tensorbrook.lib.io.messages import SummaryMetadata as SummaryMetadata
+    from tensorbrook.lib.io.parsing import parse_single_sequence_example as parse_single_sequence_example
+    from tensorbrook.lib.io.tensors import deserialize_many_sparse as deserialize_many_sparse
+    from tensorbrook.lib.io.tensors import parse_tensor as parse_tensor
+    from tensorbrook.lib.io.tensors import serialize_tensor as serialize_tensor
+    from tensorbrook.lib.queues import FIFOQueue as FIFOQueue
+    from tensorbrook.lib.queues import PaddingFIFOQueue as PaddingFIFOQueue
+    from tensorbrook.lib.queues import PriorityQueue as PriorityQueue
+    from tensorbrook.lib.queues import QueueBase as QueueBase
+    from tensorbrook.lib.queues import RandomShuffleQueue as RandomShuffleQueue
     from tensorbrook.lib.seeds import get_seed as get_seed
 
 __version__ = VERSION

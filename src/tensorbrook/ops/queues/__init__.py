@@ -1,0 +1,1 @@
+"""Queues of tensors, through which threads hand each other work."""
