@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from tensorbrook.core import shapes
+from tensorbrook.core import errors, shapes
 from tensorbrook.core.tensor import NDArray
 from tensorbrook.data.chunks import Chunk, Element, loose
+from tensorbrook.data.mapping import Map
 from tensorbrook.data.plan import Cursor, Plan, Reader, invalid, require_positive
 from tensorbrook.data.stacking import Stacker, padded
 
@@ -40,14 +42,31 @@ class _Grouped(Plan):
 
 
 class _Batching(Cursor):
-    saved = ("input",)
+    saved = ("input", "doomed")
 
     def __init__(self, plan: _Grouped) -> None:
         self.plan, self.input = plan, Reader(plan.input)
+        # An error takes with it the rows that its batch had so far. TensorFlow fuses a map with a batch, and then the
+        # rest of the batch goes too.
+        self._is_fused = (
+            isinstance(plan, Batch) and isinstance(plan.input, Map) and plan.input.is_parallel_in_tensorflow
+        )
+        self.doomed = 0
+
+    def _rows(self, limit: int, missing: int) -> Chunk | None:
+        try:
+            return self.input.read(limit)
+        except errors.OpError:
+            self.doomed = (missing - 1) * self._is_fused
+            raise
 
     def read(self, limit: int) -> Chunk | None:
+        while self.doomed:
+            self.doomed -= 1
+            with contextlib.suppress(errors.OpError):
+                self.input.next()
         size = self.plan.size
-        rows = self.input.read(limit * size)
+        rows = self._rows(limit * size, size)
         if rows is None:
             return None
         if rows.count < size:
@@ -62,9 +81,8 @@ class _Batching(Cursor):
         return Chunk(count, [column.reshape(count, size, *column.shape[1:]) for column in rows.columns])
 
     def _topped_up(self, first: Chunk) -> Chunk | None:
-        """As in TensorFlow, an error takes with it the rows that its batch had so far."""
         parts, missing = [first], self.plan.size - first.count
-        while missing and (more := self.input.read(missing)):
+        while missing and (more := self._rows(missing, missing)):
             parts.append(more)
             missing -= more.count
         return None if missing and self.plan.drops_remainder else Chunk.of(self.plan.stack(Chunk.joined(parts)))
@@ -110,7 +128,8 @@ class SparseBatch(_Grouped):
         arrays, wanted = loose(rows.columns[0]), self.row_shape
         for array in arrays:
             if array.ndim != len(wanted) or ((wanted >= 0) & (wanted < array.shape)).any():
-                raise invalid(f"An element of shape {shapes.show(array.shape)} does not fit the row shape {wanted}")
+                kind = errors.DataLossError if array.ndim == len(wanted) else errors.InvalidArgumentError
+                raise kind(None, None, f"An element of shape {shapes.show(array.shape)} does not fit in {wanted}")
         indices = [np.argwhere(np.ones((1, *array.shape), bool)) for array in arrays]
         for at, block in enumerate(indices):
             block[:, 0] = at

@@ -12,7 +12,7 @@ from tensorbrook.core import errors
 from tensorbrook.core.tensor import NDArray
 from tensorbrook.data.chunks import Chunk, stacked
 from tensorbrook.data.encoding import decode, encode
-from tensorbrook.data.plan import Cursor, Plan, Reach, Reader
+from tensorbrook.data.plan import Cursor, Part, Plan, Reach, Reader
 from tensorbrook.lib import gfile
 
 _LENGTH = 8  # bytes, before each record of a file: its signature, its pages, and None
@@ -46,28 +46,35 @@ class _Cache(Plan):
         return self.input.cardinality()
 
 
+class Memory(Part):
+    """The pages of a whole pass, once there has been one. All the copies of a plan share it."""
+
+    pages: list[Chunk] | None = None
+
+    def state(self) -> list[Chunk] | None:
+        return self.pages
+
+    def restore(self, state: list[Chunk] | None) -> None:
+        self.pages = state
+
+
+@dataclass(eq=False)
 class MemoryCache(_Cache):
     """The input on the first pass that reaches its end, and from then on what that gave."""
 
-    kept: tuple[Chunk, ...] | None = None
+    memory: Memory
 
     @property
     def reach(self) -> Reach:  # type: ignore[override]
-        return self.input.reach if self.kept is None else Reach.NOTHING
+        return self.input.reach if self.memory.pages is None else Reach.NOTHING
 
     def open(self) -> Cursor:
         return _Remembering(self)
 
-    def state(self) -> Any:
-        return self.kept
-
-    def restore(self, state: Any) -> None:
-        self.kept = None if state is None else tuple(state)
-
 
 class _Remembering(Cursor):
     def __init__(self, plan: MemoryCache) -> None:
-        self.plan, self.input = plan, Reader(plan.input) if plan.kept is None else None
+        self.plan, self.input = plan, Reader(plan.input) if plan.memory.pages is None else None
         self.kept, self.pages = list[Chunk](), _Pages()
         self.page = self.position = 0
 
@@ -77,12 +84,12 @@ class _Remembering(Cursor):
         chunk = self.input.read(limit)
         if self.pages.add(chunk) if chunk else self.pages.pending:
             self.kept.append(self.pages.page())
-        if chunk is None and self.plan.kept is None:
-            self.plan.kept = tuple(self.kept)
+        if chunk is None and self.plan.memory.pages is None:
+            self.plan.memory.pages = self.kept
         return chunk
 
     def _recalled(self, limit: int) -> Chunk | None:
-        kept = self.plan.kept or ()
+        kept = self.plan.memory.pages or []
         if self.page >= len(kept):
             return None
         chunk = kept[self.page].cut(self.position, self.position + limit)
@@ -196,4 +203,4 @@ def _discard(file: gfile.GFile, path: str) -> None:
 
 def cache(input: Plan, filename: NDArray, signature: str) -> Plan:
     """The cache that a file name asks for: with none, one in memory."""
-    return FileCache(input, filename.item(), signature) if filename.item() else MemoryCache(input)
+    return FileCache(input, filename.item(), signature) if filename.item() else MemoryCache(input, Memory())

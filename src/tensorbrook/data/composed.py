@@ -18,7 +18,7 @@ from tensorbrook.data.generators import flatten_up_to
 from tensorbrook.data.plan import Plan, invalid
 from tensorbrook.data.sources import Rows
 from tensorbrook.function.autograph.calls import converted
-from tensorbrook.lib import gfile, random
+from tensorbrook.lib import creation, gfile, random
 from tensorbrook.lib.math.casts import cast
 from tensorbrook.lib.ragged.tensor import RaggedTensor, RaggedTensorSpec
 from tensorbrook.ops import checks, comparison, exponentials, gathering, reductions

@@ -45,6 +45,8 @@ from tensorbrook.lib.sparse.tensor import SparseTensorSpec
 
 Function = Callable[..., Any]
 
+_TENSORFLOW_NAMES = {"Rows": "TensorSlice", "Gather": "Shuffle", "MemoryCache": "Cache", "WithOptions": "Options"}
+
 
 class DatasetV2(CompositeTensor, Trackable):
     """A sequence of elements, each a nest of tensors, that can be read any number of times.
@@ -506,12 +508,10 @@ class DatasetV2(CompositeTensor, Trackable):
         return True
 
     def __repr__(self) -> str:
-        plan = self._variant_tensor.array if isinstance(self._variant_tensor, EagerTensor) else None
-        name = (
-            type(self).__name__
-            if type(self) is not Dataset
-            else f"_{type(plan).__name__ if plan else 'Variant'}Dataset"
-        )
+        name = type(self).__name__
+        if type(self) is Dataset and isinstance(self._variant_tensor, EagerTensor):
+            stage = type(self._variant_tensor.array).__name__
+            name = f"_{_TENSORFLOW_NAMES.get(stage, stage)}Dataset"
         return f"<{name} element_spec={self.element_spec}>"
 
 
@@ -553,6 +553,10 @@ def _returned_dataset(result: Any) -> Dataset:
     return result
 
 
+class _VariantDataset(DatasetV2):
+    """A dataset that has come out of another, or out of a function."""
+
+
 class DatasetSpec(TypeSpec):
     """The type of a dataset, for example in an `input_signature` or as the element of another."""
 
@@ -587,4 +591,4 @@ class DatasetSpec(TypeSpec):
         return value._variant_tensor
 
     def _from_components(self, components: Tensor) -> Dataset:
-        return Dataset(components, self._element_spec)
+        return _VariantDataset(components, self._element_spec)

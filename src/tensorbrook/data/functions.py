@@ -197,6 +197,12 @@ class Function(Part):
         found = self._program.vectorised(tuple(map(type_of, element)))
         return found and Vectorised(lambda columns: found.run([*columns, *self._captured]), found.lanes)
 
+    def for_an_iterator(self) -> Function:
+        """As in TensorFlow, seeded random ops start again for each iterator."""
+        if not self._streams:
+            return self
+        return Function(self._program, [Stream(*x.seeds) if isinstance(x, Stream) else x for x in self._captured])
+
     def state(self) -> list[NDArray]:
         """Where its random streams have got to."""
         return [stream.read() for stream in self._streams]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +21,11 @@ from tensorbrook.data.chunks import Element
 from tensorbrook.data.encoding import decode, encode
 from tensorbrook.data.options import ExternalStatePolicy, options_of
 from tensorbrook.data.plan import Reach, another_pipeline, resumed, snapshot
+from tensorbrook.function.shortcuts import token_for
 from tensorbrook.lib.optional import Optional
+from tensorbrook.lib.ragged.tensor import RaggedTensor
+from tensorbrook.lib.sparse.conversion import to_dense
+from tensorbrook.lib.sparse.tensor import SparseTensor
 
 _STATE = "ITERATOR"
 _TRUE = wrap(np.array(True))
@@ -41,6 +45,10 @@ class Iterator(CompositeTensor, Trackable):
     @functools.cached_property
     def _type_spec(self) -> IteratorSpec:
         return IteratorSpec(self._element_spec)
+
+    @functools.cached_property
+    def _as_argument(self) -> tuple[Hashable, Tensor]:
+        return token_for(self._type_spec), self._handle
 
     @functools.cached_property
     def _pack(self) -> Callable[[Element], Any]:
@@ -80,9 +88,7 @@ class Iterator(CompositeTensor, Trackable):
         with position.lock:
             plan = position.reader.plan
             is_strict = options_of(plan).experimental_external_state_policy is ExternalStatePolicy.FAIL
-            if is_strict and any(
-                part.reach is not Reach.NOTHING and not hasattr(part, "input") for part in plan.walk()
-            ):
+            if is_strict and plan.reach is Reach.PYTHON:
                 message = "The pipeline depends on state outside it, and its options say not to save it then"
                 raise errors.FailedPreconditionError(None, None, message)
             state = encode(snapshot(position.reader) | {"types": self._signature()})
@@ -203,4 +209,5 @@ def _read_only(array: NDArray) -> Any:
 
 
 def _as_numpy(value: Any) -> Any:
-    return value.numpy() if isinstance(value, CompositeTensor) and hasattr(value, "numpy") else value
+    dense = to_dense(value, validate_indices=False) if isinstance(value, SparseTensor) else value
+    return dense.numpy() if isinstance(value, SparseTensor | RaggedTensor) else value

@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from tensorbrook.core import errors
-from tensorbrook.data.chunks import Chunk, stacked
+from tensorbrook.data.chunks import Chunk, bytes_in, stacked
 from tensorbrook.data.functions import Function, Vectorised
-from tensorbrook.data.plan import Cursor, Plan, Reader, invalid
+from tensorbrook.data.plan import Cursor, Plan, Reach, Reader, invalid
 from tensorbrook.data.workers import Pace, Task, Workers, delivered, parallelism
 
 _FEWEST_LANES = 4  # for which vectorising is worth its tracing
 _GATHERED_LANES = 64  # how many to wait for, when the input comes an element at a time
+_WORTH_STACKING = 1 << 13  # bytes in an element, beyond which the copy costs more than the call
+_PAUSE = 256  # elements, before trying again to vectorise
 
 
 class _Applying(Cursor):
@@ -36,24 +38,30 @@ class _Applying(Cursor):
         if self._singly or limit < _FEWEST_LANES or not self.function.may_vectorise or not self.input.has_next(limit):
             self._singly -= self._singly > 0
             return None
-        chunk = self.input.fill(min(limit, self._vectorised.lanes if self._vectorised else 2, self._at_once()))
+        vectorised = self._for_the_next()
+        if vectorised is None:
+            self._singly = _PAUSE
+            return None
+        chunk = self.input.fill(min(limit, vectorised.lanes, max(self.input.at_hand, _GATHERED_LANES)))
         assert chunk is not None
         columns = list(map(stacked, chunk.columns))
-        if all(column is not None for column in columns) and (vectorised := self._for_shapes_of(chunk)):
+        if any(column is None for column in columns):
+            self._singly = max(chunk.count, _PAUSE)
+        else:
             try:
                 return chunk, Chunk(chunk.count, vectorised.run(columns))
             except errors.OpError:
                 self._singly = chunk.count  # which finds the element at fault, after those before it
-        else:
-            self._singly = max(chunk.count, 4 * _GATHERED_LANES)
         self.input.unread(chunk)
         return None
 
-    def _at_once(self) -> int:
-        return max(self.input.at_hand, _GATHERED_LANES)
-
-    def _for_shapes_of(self, chunk: Chunk) -> Vectorised | None:
-        element = chunk.row(0)
+    def _for_the_next(self) -> Vectorised | None:
+        first = self.input.read(1)
+        assert first is not None
+        self.input.unread(first)
+        if sum(bytes_in(column[0]) for column in first.columns if type(column) is list) > _WORTH_STACKING:
+            return None
+        element = first.row(0)
         if (shapes := [array.shape for array in element]) != self._shapes:
             self._shapes, self._vectorised = shapes, self.function.vectorised(element)
         return self._vectorised
@@ -76,6 +84,7 @@ class Map(Plan):
 
     def __post_init__(self) -> None:
         self.calls = None if self.calls is None else parallelism(self.calls)
+        self.is_parallel_in_tensorflow = self.calls is not None or self.function.reach is Reach.NOTHING
 
     def cardinality(self) -> int:
         return self.input.cardinality()

@@ -129,7 +129,7 @@ class Position(Opaque):
 @op("OpenIterator", effect=Effect.EXTERNAL)
 def open_iterator(dataset: AnyArray) -> AnyArray:
     """An iterator at the start of a dataset."""
-    return Position(Reader(dataset))
+    return Position(Reader(dataset.for_an_iterator()))
 
 
 @make_dataset.shape_rule
@@ -162,7 +162,7 @@ def iterator_get_next(iterator: AnyArray, *, types: tuple[TensorType, ...]) -> l
 @op("DatasetToSingleElement", effect=Effect.EXTERNAL)
 def dataset_to_single_element(dataset: AnyArray, *, types: tuple[TensorType, ...]) -> list[AnyArray]:
     """The only element."""
-    reader = Reader(dataset)
+    reader = Reader(dataset.for_an_iterator())
     element = reader.next()
     if element is None or reader.has_next():
         raise invalid("Dataset was empty." if element is None else "Dataset had more than one element.")

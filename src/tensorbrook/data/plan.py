@@ -6,10 +6,11 @@ A new source is a dataclass that derives from `Plan`, a `Cursor` with `read` and
 
 from __future__ import annotations
 
+import copy
 import enum
 import functools
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from tensorbrook.core import dtypes, errors
 from tensorbrook.core.shapes import TensorType
@@ -44,6 +45,10 @@ class Part:
     def restore(self, state: Any) -> None:
         """Take back what `state` gave."""
 
+    def for_an_iterator(self) -> Self:
+        """This, or a copy if each iterator has some state of its own."""
+        return self
+
 
 class Plan(Opaque, Part):
     """A dataset as a kernel sees it. Fields that are plans, or lists of plans, are its inputs."""
@@ -69,6 +74,17 @@ class Plan(Opaque, Part):
     def reach(self) -> Reach:  # type: ignore[override]
         """The furthest reach of this stage and those before it."""
         return max([self.own_reach, *[part.reach for part in self.parts]])
+
+    def for_an_iterator(self) -> Self:
+        """This, or a copy with the copies of its parts."""
+        copies = {id(part): new for part in self.parts if (new := part.for_an_iterator()) is not part}
+        if not copies:
+            return self
+        plan = copy.copy(self)
+        for name, value in vars(self).items():
+            is_list = type(value) is list
+            setattr(plan, name, [copies.get(id(x), x) for x in value] if is_list else copies.get(id(value), value))
+        return plan
 
     def walk(self) -> Iterator[Part]:
         """This plan, and all the parts under it."""

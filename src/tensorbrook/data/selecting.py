@@ -11,7 +11,8 @@ import numpy as np
 from tensorbrook.core import errors
 from tensorbrook.data.chunks import Chunk, loose
 from tensorbrook.data.plan import INFINITE, UNKNOWN, Cursor, Plan, Reach, Reader, invalid, require_positive
-from tensorbrook.data.shuffling import reach_of_reopening
+from tensorbrook.data.shuffling import Shuffle, reach_of_reopening
+from tensorbrook.data.sources import Gather
 
 _log = logging.getLogger("tensorbrook")
 _SKIPPED_AT_A_TIME = 256
@@ -38,7 +39,7 @@ class Take(Plan):
 
     def cardinality(self) -> int:
         known = self.input.cardinality()
-        if self.count < 0 or (known == UNKNOWN and self.count):
+        if self.count < 0 or known == UNKNOWN:
             return known
         return self.count if known < 0 else min(known, self.count)
 
@@ -137,8 +138,14 @@ class _Repeating(_Counting):
             if self.plan.count < 0 and not self.position:
                 break
             self.passes += 1
-            self.input, self.position = Reader(self.plan.input), 0
+            # TensorFlow opens one pass too many, which uses up a seed, except where it fuses this with a shuffle.
+            if self.passes != self.plan.count or not _ends_in_shuffle(self.plan.input):
+                self.input, self.position = Reader(self.plan.input), 0
         return None
+
+
+def _ends_in_shuffle(plan: Plan) -> bool:
+    return isinstance(plan.positions if isinstance(plan, Gather) else plan, Shuffle)
 
 
 @dataclass(eq=False)

@@ -100,9 +100,19 @@ def _key(values: Iterable[Any], sources: list[Any]) -> tuple[Hashable, ...]:
             key.append(("float", repr(value)))
         elif _is_opaque(kind):
             key.append(("object", weakref.ref(value)))
+        elif hasattr(kind, "_as_argument"):  # a composite of one tensor, such as an iterator
+            token, tensor = value._as_argument
+            sources.append(tensor)
+            key.append(token)
         else:
             raise _Unusual
     return tuple(key)
+
+
+@functools.lru_cache(_MOST)
+def token_for(spec: Hashable) -> Hashable:
+    """What stands for a spec in `_as_argument`. Only equal specs share one, and it is quick to hash."""
+    return object()
 
 
 @functools.lru_cache(1024)
