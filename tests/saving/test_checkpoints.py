@@ -62,6 +62,14 @@ def test_a_dict_of_variables_needs_string_keys(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_defaultdict_is_not_tracked(tmp_path):
+    by_depth = collections.defaultdict(list, {0: [tf.Variable(1)]})
+    path = tf.train.Checkpoint(m=module(by_depth=by_depth)).write(tmp_path / "c")
+    assert len(tf.train.list_variables(path)) == 1
+    with pytest.raises(ValueError, match="must be trackable"):
+        tf.train.Checkpoint(by_depth=by_depth)
+
+
 @pytest.fixture
 def saved(tmp_path):
     model = module(w=tf.Variable(1.0), layers=[module(w=tf.Variable(2.0))], extras={"b": tf.Variable([3.0, 4.0])})

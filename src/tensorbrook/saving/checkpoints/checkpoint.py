@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import inspect
 import posixpath
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -46,7 +47,7 @@ class Checkpoint(AutoTrackable):
 
     def __init__(self, root: Any = None, **kwargs: Any) -> None:
         for name, value in {**kwargs, **({} if root is None else {"root": root})}.items():
-            if not isinstance(value, (Trackable, *CONTAINERS)):
+            if not isinstance(value, (Trackable, *CONTAINERS)) or isinstance(value, defaultdict):
                 raise ValueError(f"`{name}` must be trackable, as a tf.Module is; got {type(value).__name__}")
             if root is not None and children_of(root).get(name, value) is not value:
                 raise ValueError(f"The root already has another child called `{name}`")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -35,7 +36,8 @@ def holds(value: Any, is_wanted: Callable[[Any], bool]) -> bool:
     while stack:
         if is_wanted(item := stack.pop()):
             return True
-        if isinstance(item, CONTAINERS) and id(item) not in seen:
+        # TensorFlow does not look into a defaultdict, so libraries keep objects there under keys that are no names.
+        if isinstance(item, CONTAINERS) and not isinstance(item, defaultdict) and id(item) not in seen:
             seen.add(id(item))
             stack += item.values() if isinstance(item, dict) else item
     return False
