@@ -44,7 +44,7 @@ def import_graph_def(
         present = {node.name for node in graph_def.node}
         if unknown := [key for key in replaced if key.removeprefix("^").partition(":")[0] not in present]:
             raise ValueError(f"`input_map` names {unknown}, which the graph does not have")
-        done = Library(graph_def.library).read(graph_def.node, replaced)
+        done = Library(graph_def.library, graph_def.versions.producer).read(graph_def.node, replaced)
     return None if return_elements is None else [_element(graph, done, as_text(key)) for key in return_elements]
 
 

@@ -108,6 +108,17 @@ class GraphVariable(ComparedByIdentity, Variable):
         keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
         self.graph.add_to_collections(keys + [GraphKeys.TRAINABLE_VARIABLES] * self._trainable, self)
 
+    @classmethod
+    def of_handle(cls, handle: Tensor, op: Any, initializer: Any, *, trainable: bool) -> GraphVariable:
+        """The variable that an imported graph keeps behind a handle, and names by the operation `op`."""
+        self, element = object.__new__(cls), resources.element_of(handle.type)
+        self._synchronization, self._aggregation = VariableSynchronization.AUTO, VariableAggregation.NONE
+        self._trainable, self._constraint, self._serial = trainable, None, next(_serials)
+        self._dtype, self._dims, self._name, self._handle = element.dtype, element.dims, f"{op.name}:0", handle
+        self.graph, self.op, self.initializer = op.graph, op, initializer
+        self._snapshot = self.initial_value = resources.read_variable(handle)  # type: ignore[assignment]
+        return self
+
     def _as_graph_element(self) -> Tensor:
         return self._snapshot
 
@@ -134,7 +145,11 @@ class GraphVariable(ComparedByIdentity, Variable):
 
     def load(self, value: Any, session: Any = None) -> None:
         """Set the value in `session`, or in the default one, without adding to the graph."""
-        self.graph._run(self.initializer, {self.initial_value: value}, session)
+        if self.initial_value is self._snapshot:  # It was imported.
+            with self.graph.as_default():
+                self.graph._run(self.assign(value, read_value=False), None, session)
+        else:
+            self.graph._run(self.initializer, {self.initial_value: value}, session)
 
     def numpy(self) -> NoReturn:
         """Refused: only a session has a value."""

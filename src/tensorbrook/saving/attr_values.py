@@ -5,6 +5,7 @@ Ops take text as `str`, lists as tuples, shapes as `Dims` and tensors as `Frozen
 
 from __future__ import annotations
 
+import math
 import numbers
 import operator
 from collections.abc import Callable, Iterable
@@ -14,9 +15,12 @@ import numpy as np
 
 from tensorbrook.core import dtypes
 from tensorbrook.core.shapes import Dims
+from tensorbrook.core.tensor import NDArray
 from tensorbrook.core.tensor_shape import TensorShape
 from tensorbrook.lib.tensor_proto import make_ndarray, make_tensor_proto
 from tensorbrook.ops.sources import Frozen
+
+_MOST_BYTES = 1 << 31  # as many as a message can hold
 
 
 def _only(allowed: Any, convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -42,8 +46,16 @@ def dims_of(proto: Any) -> Dims:
     return None if proto.unknown_rank else tuple(None if dim.size < 0 else dim.size for dim in proto.dim)
 
 
+def array_of(proto: Any) -> NDArray:
+    """The value in a file's `TensorProto`. Its last element may stand for any number more, so there is a limit."""
+    dims = tuple(dim.size for dim in proto.tensor_shape.dim)
+    if min(dims, default=0) < 0 or math.prod(dims) * dtypes.as_dtype(proto.dtype).numpy.itemsize > _MOST_BYTES:
+        raise ValueError(f"a constant must have a known shape and at most {_MOST_BYTES} bytes, got shape {list(dims)}")
+    return make_ndarray(proto)
+
+
 def _frozen(proto: Any) -> Frozen:
-    return Frozen(make_ndarray(proto))
+    return Frozen(array_of(proto))
 
 
 class _Kind(NamedTuple):

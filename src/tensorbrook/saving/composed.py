@@ -30,6 +30,7 @@ from tensorbrook.saving.composed_images import COMPOSED_IMAGES
 from tensorbrook.saving.composed_linalg import COMPOSED_LINALG
 from tensorbrook.saving.composed_networks import COMPOSED_NETWORKS
 from tensorbrook.saving.composed_state import COMPOSED_STATE
+from tensorbrook.saving.composed_summaries import COMPOSED_SUMMARIES
 from tensorbrook.saving.composed_text import COMPOSED_TEXT
 
 
@@ -101,6 +102,7 @@ COMPOSED: dict[str, Callable[..., Any]] = {
     **COMPOSED_LINALG,
     **COMPOSED_NETWORKS,
     **COMPOSED_STATE,
+    **COMPOSED_SUMMARIES,
     **COMPOSED_TEXT,
     "Add": _as("AddV2"),
     "BatchMatMul": _batch_matmul,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from tensorbrook.core import nest
@@ -35,7 +36,7 @@ _HINTS = frozenset(
 
 def is_supported(name: str) -> bool:
     """Whether `call` can apply an op."""
-    return (name in REGISTRY or name in COMPOSED) and "PyFunc" not in name  # whose token means nothing here
+    return (name in COMPOSED or name in REGISTRY) and "PyFunc" not in name  # whose token means nothing here
 
 
 def call(
@@ -48,7 +49,7 @@ def call(
     if definition.name == "Const":
         results = constant(attrs["value"].array, name)
     elif composed is not None:
-        keywords = inspect.getfullargspec(composed).kwonlyargs
+        keywords = _keywords_of(composed)
         results = composed(*operands, **_taken(definition, attrs, keywords))
     if results is NotImplemented:
         op = REGISTRY[definition.name]
@@ -63,6 +64,11 @@ def call(
             message = f"{definition.name}: asked for a result of dtype {dtype.name}, but it is {result.dtype.name}"
             raise InvalidArgumentError(None, None, message)
     return flat[: len(wanted)] if composed else flat
+
+
+@functools.cache
+def _keywords_of(composed: Callable[..., Any]) -> list[str]:
+    return inspect.getfullargspec(composed).kwonlyargs
 
 
 def _taken(definition: OpDef, attrs: Mapping[str, Any], keywords: Collection[str]) -> dict[str, Any]:

@@ -49,7 +49,7 @@ class Restoration:
         if reader is None:
             self._nodes = []
         elif GRAPH_KEY in reader:
-            self._nodes = _nodes_of(reader)
+            self._nodes = nodes_of(reader)
             self._match([_Match(0, root, root)])
         else:
             self._nodes = [_node_for_name(key) for key in reader.keys]
@@ -211,7 +211,8 @@ def _look_again() -> bool:
     return bool(waiting)
 
 
-def _nodes_of(reader: BundleReader) -> list[Any]:
+def nodes_of(reader: BundleReader) -> list[Any]:
+    """The nodes of a checkpoint's object graph."""
     try:
         nodes = list(message_class("TrackableObjectGraph").FromString(reader.read(GRAPH_KEY).item()).nodes)
     except (DecodeError, TypeError, ValueError):

@@ -24,8 +24,8 @@ from tensorbrook.lib.ragged.partition import RowPartitionSpec
 from tensorbrook.lib.ragged.tensor import RaggedTensorSpec
 from tensorbrook.lib.schema import message_class
 from tensorbrook.lib.sparse.tensor import SparseTensorSpec
-from tensorbrook.lib.tensor_proto import make_ndarray, make_tensor_proto
-from tensorbrook.saving.attr_values import dims_of, shape_proto
+from tensorbrook.lib.tensor_proto import make_tensor_proto
+from tensorbrook.saving.attr_values import array_of, dims_of, shape_proto
 
 
 class VariableSpec(TensorSpec):
@@ -125,9 +125,9 @@ def decode(proto: Any) -> Any:
         case "type_spec_value":
             return decode_spec(value)
         case "tensor_value":
-            return wrap(make_ndarray(value))
+            return wrap(array_of(value))
         case "numpy_value":
-            return make_ndarray(value)[()]
+            return array_of(value)[()]
         case "list_value":
             return list(map(decode, value.values))
         case "tuple_value":

@@ -142,6 +142,7 @@ if TYPE_CHECKING:
     from tensorbrook.api.compat.v1 import nn as nn  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import python_io as python_io
     from tensorbrook.api.compat.v1 import random as random  # type: ignore[no-redef]
+    from tensorbrook.api.compat.v1 import saved_model as saved_model  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import sets as sets  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import spectral as spectral
     from tensorbrook.api.compat.v1 import strings as strings  # type: ignore[no-redef]
