@@ -1,5 +1,7 @@
 """`tf.data.experimental`."""
 
+from typing import TYPE_CHECKING
+
 from tensorbrook.data.experimental import SHARD_HINT as SHARD_HINT
 from tensorbrook.data.experimental import Counter as Counter
 from tensorbrook.data.experimental import RandomDataset as RandomDataset
@@ -46,3 +48,10 @@ from tensorbrook.data.plan import AUTOTUNE as AUTOTUNE
 from tensorbrook.data.plan import INFINITE_CARDINALITY as INFINITE_CARDINALITY
 from tensorbrook.data.plan import UNKNOWN_CARDINALITY as UNKNOWN_CARDINALITY
 from tensorbrook.lib.optional import Optional as Optional
+
+if TYPE_CHECKING:
+    from tensorbrook.data.readers import CsvDataset as CsvDataset
+    from tensorbrook.data.readers import TFRecordWriter as TFRecordWriter
+    from tensorbrook.data.tables import make_batched_features_dataset as make_batched_features_dataset
+    from tensorbrook.data.tables import make_csv_dataset as make_csv_dataset
+    from tensorbrook.data.tables import parse_example_dataset as parse_example_dataset
