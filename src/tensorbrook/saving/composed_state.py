@@ -73,7 +73,10 @@ def _part(whole: NDArray, spec: bytes) -> NDArray:
     *shape, spans = spec.split()
     if tuple(map(int, shape)) != whole.shape:
         raise ValueError(f"the checkpoint has shape {whole.shape} for the slice {spec.decode()}")
-    bounds = [(0, size) if x == b"-" else map(int, x.split(b",")) for x, size in zip(spans.split(b":"), whole.shape)]
+    bounds = [
+        (0, size) if x == b"-" else map(int, x.split(b","))
+        for x, size in zip(spans.split(b":"), whole.shape, strict=True)
+    ]
     return whole[tuple(slice(start, start + length) for start, length in bounds)]
 
 

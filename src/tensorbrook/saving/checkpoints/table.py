@@ -7,10 +7,12 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping
 
 from tensorbrook.ops.checksums import extended, masked, read_varint, varint
+from tensorbrook.saving.checkpoints import snappy
 
 _MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
 _HANDLES = 40  # bytes of the footer before the magic number
 _TRAILER = 5  # after each block: its compression, and a checksum
+_SNAPPY = 1
 _BLOCK_BYTES = 256 << 10
 _RESTART_INTERVAL = 16
 _MOST_KEY_GROWTH = 4 * _RESTART_INTERVAL  # shared prefixes let keys outgrow the file, but not by more than this
@@ -69,13 +71,18 @@ def _handle(data: bytes, at: int) -> tuple[int, int, int]:
 
 
 def _decode_block(file: bytes, start: int, size: int) -> Iterator[tuple[bytes, bytes]]:
-    if size < 4 or start + size + _TRAILER > len(file):
+    if start + size + _TRAILER > len(file):
         raise ValueError("a block lies outside the file")
     block = file[start : start + size + 1]
     if struct.unpack_from("<I", file, start + size + 1)[0] != masked(extended(0, block)):
         raise ValueError("a block does not match its checksum")
-    if block[-1]:
-        raise ValueError("it is compressed, which TensorFlow's checkpoints are not")
+    if block[-1] == _SNAPPY:
+        block = snappy.decompress(block[:-1])
+        size = len(block)
+    elif block[-1]:
+        raise ValueError("it is compressed in an unknown way")
+    if size < 4:
+        raise ValueError("a block is cut short")
     end, at, key, room = size - 4 - 4 * struct.unpack_from("<I", block, size - 4)[0], 0, b"", size * _MOST_KEY_GROWTH
     while at < end:
         shared, at = read_varint(block, at)

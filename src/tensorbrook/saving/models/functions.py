@@ -146,7 +146,9 @@ def declared_signature(function_spec: Any) -> inspect.Signature:
     """The Python signature in a `FunctionSpec`."""
     args, varargs, varkw, defaults, keywords, keyword_defaults, *_ = structures.decode(function_spec.fullargspec)
     padded = [Parameter.empty] * (len(args) - len(defaults or ())) + list(defaults or ())
-    parameters = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=x) for name, x in zip(args, padded)]
+    parameters = [
+        Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=x) for name, x in zip(args, padded, strict=True)
+    ]
     parameters = parameters[function_spec.is_method :]
     parameters += [Parameter(varargs, Parameter.VAR_POSITIONAL)] if varargs else []
     given = dict(keyword_defaults or {})
