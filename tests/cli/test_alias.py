@@ -109,6 +109,6 @@ def test_a_package_does_not_hide_the_namespace_of_its_name():
     assert output_of(source) == ["tensorbrook.api.compat"]
 
 
-def test_importing_loads_no_heavy_dependency(python):
+def test_importing_loads_no_heavy_dependency():
     heavy = "fsspec", "google.protobuf", "llvmlite", "ml_dtypes", "PIL", "re2", "scipy"
-    assert python("-c", f"import sys, tensorbrook; print(sys.modules.keys() & {heavy})") == (0, "set()\n", "")
+    assert output_of(f"import sys, tensorbrook; print(*sys.modules.keys() & {heavy})") == []
