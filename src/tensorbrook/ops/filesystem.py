@@ -123,7 +123,13 @@ class Remote(Local):
         self._files.rm_file(path)
 
     def remove_tree(self, path: str) -> None:
-        self._files.rm(path, recursive=True)
+        """`rm` would take brackets in a name for a pattern."""
+        self._files.info(path)
+        for name, found in sorted(self._files.find(path, withdirs=True, detail=True).items(), reverse=True):
+            if found["type"] != "directory":
+                self._files.rm_file(name)
+            elif self._files.exists(name):  # in most stores a folder goes with its last file
+                self._files.rmdir(name)
 
     def replace(self, source: str, target: str) -> None:
         if self._files.isdir(source):

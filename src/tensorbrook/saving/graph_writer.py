@@ -14,11 +14,10 @@ from tensorbrook.control import ops as control
 from tensorbrook.core import dtypes
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.graph import Graph, Node, SymbolicTensor
-from tensorbrook.core.op import REGISTRY, Effect
+from tensorbrook.core.op import Effect
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import EagerTensor, NDArray
 from tensorbrook.lib.schema import message_class
-from tensorbrook.ops.lists import tensor_list_add
 from tensorbrook.ops.random import Stream
 from tensorbrook.ops.sources import Frozen, placeholder
 from tensorbrook.saving import attr_values, op_defs
@@ -199,9 +198,7 @@ class NodeWriter:
 
     def write(self, node: Node, waits: Sequence[Node]) -> None:
         """Write one node, after whatever casts its inputs need."""
-        definition, name = op_defs.definition_of(node.op), self.node_names.get(node, node.name)
-        if node.op is tensor_list_add:  # which our AddN does not do
-            definition = op_defs.definition_of(REGISTRY["AddN"])
+        definition, name = _definition_for(node), self.node_names.get(node, node.name)
         if self.function and node.op in control.LOOPS:
             node = self._counted(node)
         attrs = self._own_attrs(node)
@@ -271,6 +268,14 @@ class NodeWriter:
         results = tuple(SymbolicTensor(loop, at, x.type) for at, x in enumerate(front.inputs))
         self._kept.append(Graph("counter", (), (), results))
         return dataclasses.replace(loop, inputs=front.inputs + loop.inputs, attrs=attrs, outputs=results + loop.outputs)
+
+
+def _definition_for(node: Node) -> op_defs.OpDef:
+    """TensorFlow adds lists and strings with other ops than we do."""
+    name = node.op.name
+    if name in ("AddV2", "TensorListAdd"):
+        name = {dtypes.variant: "AddN", dtypes.string: "Add"}.get(node.inputs[0].dtype, name)
+    return op_defs.find(name) or op_defs.definition_of(node.op)
 
 
 def _width(tensors: Sequence[SymbolicTensor]) -> int:

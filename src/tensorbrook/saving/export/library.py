@@ -11,6 +11,7 @@ from tensorbrook.core import dtypes, nest
 from tensorbrook.core.convert import convert
 from tensorbrook.core.graph import Graph, Node, SymbolicTensor
 from tensorbrook.core.op import Effect
+from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.spec import TensorSpec
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.function.concrete import ConcreteFunction
@@ -41,7 +42,7 @@ def stream_in(tensor: Any) -> Stream | None:
     return array if isinstance(array := getattr(tensor, "array", None), Stream) else None
 
 
-class ModelLibrary(LibraryWriter):
+class ExportLibrary(LibraryWriter):
     """Writes each trace and signature once."""
 
     def __init__(self, library: Any, *, custom_gradients: bool) -> None:
@@ -94,7 +95,8 @@ class ModelLibrary(LibraryWriter):
         if node.op is not overridden:
             return False
         count, kind = node.attrs["override"].count, f"CustomGradient-{writer.function}-{writer.node_names[node]}"
-        passed = [*node.inputs[:count], *(self._register(node, writer, kind) if self._custom_gradients else ())]
+        sources = [x for x in node.inputs[count:] if _value_type(x).dtype in dtypes.INEXACT]
+        passed = [*node.inputs[:count], *(self._register(node, writer, kind) if self._custom_gradients else sources)]
         types = [_value_type(x).dtype for x in passed]
         names = [
             writer.add("ReadVariableOp", f"{node.name}/Read", [writer.name_of(x)], dtype=dtype)[1][0]
@@ -147,8 +149,8 @@ def _inner(writer: NodeWriter, tensor: SymbolicTensor) -> InnerTensor:
     return InnerTensor(writer.graph_names.get(name, f"{name}:0"), writer.function)
 
 
-def _value_type(tensor: SymbolicTensor) -> Any:
-    return tensor.type.element if tensor.dtype is dtypes.resource else tensor.type
+def _value_type(tensor: SymbolicTensor) -> TensorType:
+    return tensor.type.element or tensor.type if tensor.dtype is dtypes.resource else tensor.type
 
 
 def write_call(writer: NodeWriter, callee: Written, inputs: Sequence[str]) -> tuple[Any, list[str]]:

@@ -17,7 +17,7 @@ from tensorbrook.lib.scopes import name_scope
 from tensorbrook.saving.attr_values import shape_proto
 from tensorbrook.saving.checkpoints.checkpoint import PythonState
 from tensorbrook.saving.checkpoints.objects import ObjectGraph, children_of, holds
-from tensorbrook.saving.export.library import InnerTensor, ModelLibrary, Written
+from tensorbrook.saving.export.library import ExportLibrary, InnerTensor, Written
 from tensorbrook.saving.export.traces import Signature, arguments_of, can_describe, function_spec
 from tensorbrook.variables import Variable
 
@@ -127,7 +127,7 @@ def _has_state(node: Any) -> bool:
 class ModelObjects:
     """All that can be reached from a root, and then what their functions captured. Making it fills the library."""
 
-    def __init__(self, root: Any, signatures: Mapping[str, Signature], library: ModelLibrary) -> None:
+    def __init__(self, root: Any, signatures: Mapping[str, Signature], library: ExportLibrary) -> None:
         self._root, self._signatures, self._library = root, SignatureMap(signatures), library
         self._resources = 0
         self.graph = ObjectGraph(root, self._children, _is_node)

@@ -16,7 +16,7 @@ from tensorbrook.ops import filesystem
 from tensorbrook.saving.checkpoints import bundle
 from tensorbrook.saving.checkpoints.objects import GRAPH_KEY
 from tensorbrook.saving.export import fingerprint, folder
-from tensorbrook.saving.export.library import ModelLibrary
+from tensorbrook.saving.export.library import ExportLibrary
 from tensorbrook.saving.export.objects import ModelObjects, saved_children
 from tensorbrook.saving.export.options import SaveOptions, VariablePolicy
 from tensorbrook.saving.export.serving import ServingGraph
@@ -42,7 +42,7 @@ def save(obj: Any, export_dir: Any, signatures: Any = None, options: SaveOptions
     options, served = options or SaveOptions(), _signatures(obj, signatures)
     model = message_class("SavedModel")(saved_model_schema_version=1)
     meta = model.meta_graphs.add(graph_def={"versions": {"producer": PRODUCER}})
-    library = ModelLibrary(meta.graph_def.library, custom_gradients=options.experimental_custom_gradients)
+    library = ExportLibrary(meta.graph_def.library, custom_gradients=options.experimental_custom_gradients)
     objects = ModelObjects(obj, served, library)
     objects.describe(meta.object_graph_def)
     contents = dict(objects.graph.contents())
@@ -98,7 +98,7 @@ def _default_function(children: Mapping[str, Any]) -> Any:
     return found[0] if len(found) == 1 else None
 
 
-def _annotate(meta: Any, objects: ModelObjects, library: ModelLibrary, options: SaveOptions) -> None:
+def _annotate(meta: Any, objects: ModelObjects, library: ExportLibrary, options: SaveOptions) -> None:
     info = meta.meta_info_def
     info.tags.extend(["serve", *(options.extra_tags or ())])
     info.tensorflow_version = _TENSORFLOW_VERSION

@@ -19,7 +19,7 @@ from tensorbrook.lib.tensor_proto import make_tensor_proto
 from tensorbrook.ops import filesystem
 from tensorbrook.saving.attr_values import shape_proto
 from tensorbrook.saving.checkpoints.objects import GRAPH_KEY, checkpoint_key
-from tensorbrook.saving.export.library import ModelLibrary, Written, write_call
+from tensorbrook.saving.export.library import ExportLibrary, Written, write_call
 from tensorbrook.saving.export.objects import ModelObjects
 from tensorbrook.saving.export.traces import Signature
 from tensorbrook.saving.graph_writer import NodeWriter, program_order
@@ -32,7 +32,7 @@ _INIT_OP = "__saved_model_init_op"
 class ServingGraph:
     """Writes the nodes of a `MetaGraphDef`, whose objects and functions are there already."""
 
-    def __init__(self, meta_graph: Any, objects: ModelObjects, library: ModelLibrary) -> None:
+    def __init__(self, meta_graph: Any, objects: ModelObjects, library: ExportLibrary) -> None:
         self._meta, self._objects, self._library = meta_graph, objects, library
         self._writer = NodeWriter(meta_graph.graph_def.node, library, {})
         self._tensors: dict[int, str] = {}  # by node, what the functions that captured it are given

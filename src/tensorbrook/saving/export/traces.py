@@ -32,12 +32,16 @@ def arguments_of(trace: ConcreteFunction) -> list[SymbolicTensor]:
 
 def described(inputs: Any, outputs: Any) -> dict[str, Any]:
     """The fields of a `SavedConcreteFunction` that give the nests of specs, tensors and variables in a call."""
-    inputs, outputs = nest.map_structure(_spec, (inputs, outputs))
+    aliases: dict[int, int] = {}
+
+    def spec(value: Any) -> Any:
+        if not isinstance(value, Variable):
+            return spec_of(value)
+        alias = aliases.setdefault(id(value.handle), len(aliases))
+        return VariableSpec(value.shape, value.dtype, value.trainable, alias)
+
+    inputs, outputs = nest.map_structure(spec, (inputs, outputs))
     return {"canonicalized_input_signature": encode(inputs), "output_signature": encode(outputs)}
-
-
-def _spec(value: Any) -> Any:
-    return VariableSpec(value.shape, value.dtype, value.trainable) if isinstance(value, Variable) else spec_of(value)
 
 
 def can_describe(trace: ConcreteFunction) -> bool:
@@ -96,7 +100,9 @@ class Signature(NamedTuple):
             for at, path in enumerate(trace.paths)
             if isinstance(default := trace._signature.parameters[path[0]].default, Tensor)
         }
-        return cls(trace, inputs, _by_name(trace.name, trace.structured_outputs), defaults)
+        # A loaded trace's `structured_outputs` are specs.
+        results = nest.pack_sequence_as(trace.structured_outputs, trace._flat_outputs, expand_composites=True)
+        return cls(trace, inputs, _by_name(trace.name, results), defaults)
 
     @property
     def specs(self) -> dict[str, TensorSpec]:
