@@ -23,6 +23,7 @@ from tensorbrook.data import (
     composed,
     elements,
     generators,
+    legacy,
     mapping,
     nesting,
     ops,
@@ -48,7 +49,7 @@ Function = Callable[..., Any]
 _TENSORFLOW_NAMES = {"Rows": "TensorSlice", "Gather": "Shuffle", "MemoryCache": "Cache", "WithOptions": "Options"}
 
 
-class DatasetV2(CompositeTensor, Trackable):
+class DatasetV2(CompositeTensor, Trackable, legacy.Described):
     """A sequence of elements, each a nest of tensors, that can be read any number of times.
 
     The order is always deterministic, which `deterministic=False` allows too. A `name` is only a label.
@@ -468,6 +469,9 @@ class DatasetV2(CompositeTensor, Trackable):
 
     def __tf_steps__(self) -> Steps:
         return iter(self).__tf_steps__()
+
+    make_one_shot_iterator = legacy.make_one_shot_iterator
+    make_initializable_iterator = legacy.make_initializable_iterator
 
     def as_numpy_iterator(self) -> NumpyIterator:
         """An iterator that gives NumPy arrays."""

@@ -114,8 +114,7 @@ class _Tiered:
         key = tuple([arrays[at].shape for at in self._varying])
         work = self._work.get(key, 0)
         if work >= _WORTH_COMPILING:
-            with init_scope():  # compiling traces, and no tape of the consumer's should see that
-                return self._runner(arrays)
+            return self._runner(arrays)
         results = self._executor(arrays)
         if self._ops:
             if len(self._work) >= _MOST_SHAPES:

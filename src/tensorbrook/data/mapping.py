@@ -14,7 +14,7 @@ from tensorbrook.core import errors
 from tensorbrook.data.chunks import Chunk, bytes_in, stacked
 from tensorbrook.data.functions import Function, Vectorised
 from tensorbrook.data.plan import Cursor, Plan, Reach, Reader, invalid
-from tensorbrook.data.workers import Pace, Task, Workers, delivered, parallelism
+from tensorbrook.data.workers import Pace, Task, Workers, first_result, parallelism
 
 _FEWEST_LANES = 4  # for which vectorising is worth its tracing
 _GATHERED_LANES = 64  # how many to wait for, when the input comes an element at a time
@@ -122,10 +122,7 @@ class _Mapping(_Applying):
                 self._tasks.append(self._workers.submit(functools.partial(_called, self.function, element)))
             except Exception as error:
                 self._tasks.append(Task.finished(error))
-        if not self._tasks:
-            return None
-        self._tasks[0].outcome()
-        return Chunk.of(delivered(self._tasks.popleft().outcome()))
+        return Chunk.of(first_result(self._tasks)) if self._tasks else None
 
     def state(self) -> dict[str, Any]:
         return {"ready": [task.outcome() for task in self._tasks]} | super().state()

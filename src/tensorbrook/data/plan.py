@@ -9,10 +9,12 @@ from __future__ import annotations
 import copy
 import enum
 import functools
+import threading
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 from tensorbrook.core import dtypes, errors
+from tensorbrook.core.context import Context, local
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import Opaque
 from tensorbrook.data.chunks import Chunk
@@ -123,6 +125,18 @@ class Cursor:
                 setattr(self, name, state[name])
 
 
+class Abandoned(BaseException):
+    """Unwinds a worker whose consumer has gone. No stage takes it for an element's error."""
+
+
+class WorkerContext(Context):
+    """A worker thread's, while it is not in users' code. Once any of `halts` is set, nobody wants its work."""
+
+    def __init__(self, halts: tuple[threading.Event, ...]) -> None:
+        super().__init__()
+        self.halts = halts
+
+
 class Reader:
     """How a stage reads its input. Where nobody could tell, it asks for ever larger chunks and hands out parts."""
 
@@ -142,6 +156,8 @@ class Reader:
         self._chunk, self._at = _EMPTY, 0
         if self._error is not None:
             raise self._take_error()
+        if type(context := local.context) is WorkerContext and any(map(threading.Event.is_set, context.halts)):
+            raise Abandoned
         chunk = self._cursor and self._cursor.read(max(wanted, self._ahead))
         if chunk is None:
             self._cursor = None

@@ -10,7 +10,7 @@ from typing import Any
 
 from tensorbrook.data.chunks import Chunk
 from tensorbrook.data.plan import AUTOTUNE, Cursor, Plan, Reader, invalid
-from tensorbrook.data.workers import Pace, Task, Workers, delivered
+from tensorbrook.data.workers import Pace, Task, Workers, first_result
 
 _AUTOTUNED_DEPTH = 4
 
@@ -57,8 +57,7 @@ class Ahead(Cursor):
             if chunk := self.input.read(limit):
                 self._pace.note(since, chunk.count)
             return chunk
-        self._tasks[0].outcome()
-        chunk = delivered(self._tasks.popleft().outcome())
+        chunk = first_result(self._tasks)
         if chunk is not None and chunk.count > limit:
             self._tasks.appendleft(Task.finished(chunk.cut(limit, chunk.count)))
             return chunk.cut(0, limit)

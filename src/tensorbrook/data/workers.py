@@ -7,11 +7,13 @@ import queue
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from tensorbrook.core import errors
-from tensorbrook.data.plan import AUTOTUNE, Reach, require_positive
+from tensorbrook.core.context import local
+from tensorbrook.data.plan import AUTOTUNE, Abandoned, Reach, WorkerContext, require_positive
 
 _PATIENCE = 1.0  # seconds to wait for a thread that is in the middle of a task, which may never return
 _WORTH_A_THREAD = 250e-6  # seconds for an element. Below this, passing the GIL back and forth costs more than it hides.
@@ -34,8 +36,6 @@ def parallelism(num_parallel_calls: int) -> int:
 class Task:
     """A call whose outcome, a value or an exception, is ready or will be."""
 
-    __slots__ = ("_call", "_outcome", "_process", "_running")
-
     def __init__(self, call: Callable[[], Any]) -> None:
         self._call: Callable[[], Any] | None = call
         self._running, self._process = threading.Lock(), os.getpid()
@@ -53,6 +53,8 @@ class Task:
         assert self._call is not None
         try:
             self._outcome = self._call()
+        except Abandoned:
+            self._outcome = Abandoned()  # with no traceback, which would keep the stages before, and their threads
         except BaseException as error:
             self._outcome = error
         self._call = None
@@ -67,6 +69,12 @@ class Task:
             with self._running:
                 pass
         return self._outcome
+
+
+def first_result(tasks: deque[Task]) -> Any:
+    """Wait for the first task and remove it. Return its value, or raise its exception."""
+    tasks[0].outcome()
+    return delivered(vars(tasks.popleft()).pop("_outcome"))  # A traceback holds the task, which must not hold it.
 
 
 def delivered(outcome: Any) -> Any:
@@ -94,8 +102,10 @@ class Workers:
         """Have `call` made. It must not refer to whatever holds these workers."""
         if len(self._threads) < self.count:
             if not self._threads:
-                weakref.finalize(self, _stop, self._tasks, self._threads)
-            thread = threading.Thread(target=_work, args=(self._tasks,), name="tensorbrook-data", daemon=True)
+                self._halt = threading.Event()
+                weakref.finalize(self, _stop, self._tasks, self._threads, self._halt)
+            arguments = self._tasks, (*getattr(local.context, "halts", ()), self._halt)
+            thread = threading.Thread(target=_work, args=arguments, name="tensorbrook-data", daemon=True)
             thread.start()
             self._threads.append(thread)
         task = Task(call)
@@ -103,29 +113,23 @@ class Workers:
         return task
 
 
-def _work(tasks: queue.SimpleQueue[Task | None]) -> None:
+def _work(tasks: queue.SimpleQueue[Task | None], halts: tuple[threading.Event, ...]) -> None:
+    local.context = WorkerContext(halts)
     while task := tasks.get():
+        if any(halt.is_set() for halt in halts):
+            task._call = Abandoned
         task.run()
         del task
 
 
-def _stop(tasks: queue.SimpleQueue[Task | None], threads: list[threading.Thread]) -> None:
-    try:
-        while task := tasks.get_nowait():
-            task._call = _cancelled
-            task.run()
-    except queue.Empty:
-        pass
+def _stop(tasks: queue.SimpleQueue[Task | None], threads: list[threading.Thread], halt: threading.Event) -> None:
+    halt.set()
     for _ in threads:
         tasks.put(None)
     deadline = time.monotonic() + _PATIENCE
     for thread in threads:
         if thread is not threading.current_thread():
             thread.join(max(0, deadline - time.monotonic()))
-
-
-def _cancelled() -> errors.OpError:
-    return errors.CancelledError(None, None, "The iterator has been closed")
 
 
 class Pace:

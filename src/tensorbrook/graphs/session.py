@@ -156,6 +156,8 @@ class Session:
     def _storage(self, handle: Tensor) -> Any:
         if isinstance(handle, EagerTensor):  # A seeded stream starts afresh in each session.
             shared: Storage = handle.array
+            if hasattr(shared, "for_a_session"):  # and so does an iterator
+                return self._streams.get(shared) or self._streams.setdefault(shared, shared.for_a_session())
             return self._streams.setdefault(shared, Stream(*shared.seeds)) if isinstance(shared, Stream) else shared
         assert isinstance(handle, SymbolicTensor)
         node = handle.node

@@ -55,3 +55,6 @@ if TYPE_CHECKING:
     from tensorbrook.data.tables import make_batched_features_dataset as make_batched_features_dataset
     from tensorbrook.data.tables import make_csv_dataset as make_csv_dataset
     from tensorbrook.data.tables import parse_example_dataset as parse_example_dataset
+from tensorbrook.data.tables import DatasetInitializer as DatasetInitializer
+from tensorbrook.data.tables import index_table_from_dataset as index_table_from_dataset
+from tensorbrook.data.tables import table_from_dataset as table_from_dataset

@@ -132,6 +132,7 @@ from tensorbrook.lib.sparse.tensor import SparseTensorValue as SparseTensorValue
 
 if TYPE_CHECKING:
     from tensorbrook.api import *  # type: ignore[assignment, no-redef]  # noqa: F403
+    from tensorbrook.api.compat.v1 import data as data  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import debugging as debugging  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import image as image  # type: ignore[no-redef]
     from tensorbrook.api.compat.v1 import initializers as initializers
