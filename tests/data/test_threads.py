@@ -65,6 +65,15 @@ def test_calls_overlap_and_keep_their_order(parallel):
     assert not workers()
 
 
+def test_a_seeded_map_on_threads_draws_what_it_would_on_one():
+    def noisy(n):
+        return tf.random.uniform([2], seed=1) + tf.cast(calling(np.negative)(n), tf.float32) * tf.random.normal(
+            [], seed=2
+        )
+
+    np.testing.assert_array_equal(list(Dataset.range(40).map(noisy, 4)), list(Dataset.range(40).map(noisy)))
+
+
 def test_an_exception_reaches_the_consumer_in_its_place():
     def fragile(n):
         return {0: n, 1: n, 3: n}[n]

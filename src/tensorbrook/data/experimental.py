@@ -114,7 +114,7 @@ def pad_to_cardinality(cardinality: Any, mask_key: str = "valid") -> Transformat
             raise ValueError(f"`pad_to_cardinality` needs elements that are dicts of known shapes, got {specs}")
         blank = nest.map_structure(lambda spec: creation.zeros(spec.shape, spec.dtype), specs)
         real = dataset.map(lambda element: {**element, mask_key: True})
-        if isinstance(cardinality, int) and executing_eagerly() and int(dataset.cardinality()) > cardinality:
+        if isinstance(cardinality, int) and executing_eagerly() and dataset.cardinality() > cardinality:
             raise ValueError(f"The dataset has {len(dataset)} elements already, which is more than {cardinality}")
         return real.concatenate(Dataset.from_tensors({**blank, mask_key: False}).repeat()).take(cardinality)
 

@@ -13,7 +13,7 @@ from tensorbrook.backends.cpu.backend import CPU
 from tensorbrook.compiler.runner import Policy, Runner
 from tensorbrook.control import build
 from tensorbrook.control.vectorize.rewrite import over_lanes
-from tensorbrook.core import dtypes, nest
+from tensorbrook.core import dtypes, errors, nest, shapes
 from tensorbrook.core.context import init_scope
 from tensorbrook.core.graph import Graph, Node
 from tensorbrook.core.late import late
@@ -23,12 +23,12 @@ from tensorbrook.core.tensor import NDArray, Tensor, type_of
 from tensorbrook.data import elements
 from tensorbrook.data.chunks import Element
 from tensorbrook.data.ops import Operand, make_dataset
-from tensorbrook.data.plan import MOST_AHEAD, Part, Plan, Reach
+from tensorbrook.data.plan import MOST_AHEAD, Part, Plan, Reach, invalid
 from tensorbrook.data.shuffling import reach_of_reopening
 from tensorbrook.function.autograph.calls import converted
 from tensorbrook.function.callbacks import py_function
 from tensorbrook.ops.batching import Lanes
-from tensorbrook.ops.random import Stream
+from tensorbrook.ops.random import Stream, advance
 from tensorbrook.trace.executor import Executor
 
 # NumPy's work is counted in ops, each once more for this many bytes. Compiling costs about as much as the threshold.
@@ -64,7 +64,7 @@ def trace(function: Callable[..., Any], specs: Any, finish: Callable[[Any], Any]
     """Trace a function of an element. A plain tuple is spread over its parameters. `finish` checks the results."""
     if not callable(function):
         raise TypeError(f"A function of the dataset's elements is needed, got {type(function).__name__}")
-    found = []
+    found: list[Any] = []
 
     def call(python_function: Callable[..., Any], *tensors: Tensor) -> list[Tensor]:
         element = elements.packed(specs, tensors)
@@ -137,7 +137,15 @@ class _Program:
         self.graph, self.arity, self.run = graph, arity, _Tiered(graph)
         effects = list(build.effects(graph))
         self.reach = max(map(_reach_of, effects), default=Reach.NOTHING)
-        self.writes = any(node.op.effect is Effect.WRITES for node in effects)
+        writers = [node for node in effects if node.op.effect is Effect.WRITES]
+        self.written = [at - arity for at, x in enumerate(graph.inputs) if any(x is y.inputs[0] for y in writers)]
+        # Whether each call writes the same captures, in the same shapes. If they are streams, it draws as much.
+        self.writes_evenly = all(
+            node.inputs[0].node not in graph.nodes
+            and node in graph.nodes
+            and all(shapes.is_known(x.dims) for x in (*node.inputs, *node.outputs))
+            for node in writers
+        )
         self.may_vectorise = (
             arity > 0
             and all(x.dtype.is_numpy_compatible for x in (*graph.inputs[:arity], *graph.outputs))
@@ -182,14 +190,33 @@ class Function(Part):
         self._streams = [x for x in captured if isinstance(x, Stream)]
         self.reach = max([program.reach, *(reach_of_reopening(x) for x in captured if isinstance(x, Plan))])
         self.may_vectorise = program.may_vectorise
+        self._blocks_drawn: list[int] | None = None  # from each stream, by one call
 
     def __call__(self, element: Element) -> list[Any]:
-        return self._program.run([*element, *self._captured])
+        try:
+            return self._program.run([*element, *self._captured])
+        except errors.OutOfRangeError as error:  # which a consumer would take for the end
+            raise invalid(f"A dataset's function raised OutOfRangeError: {error}") from error
 
     @property
     def depends_on_order(self) -> bool:
-        """Whether calls at once on several threads would spoil a result that should repeat, such as a seeded one."""
-        return self._program.writes and (not self._streams or any(any(x.seeds) for x in self._streams))
+        """Whether calls at once on several threads would spoil a result that should repeat."""
+        if self._program.writes_evenly:
+            return not all(at >= 0 and isinstance(self._captured[at], Stream) for at in self._program.written)
+        return not self._streams or any(any(x.seeds) for x in self._streams)
+
+    def in_its_turn(self, element: Element) -> Callable[[], list[Any]]:
+        """A call for another thread. Where that is possible, its random numbers are set aside for it now."""
+        if not self._streams or not self._program.writes_evenly or self.depends_on_order:
+            return functools.partial(self, element)
+        if self._blocks_drawn is None:
+            before, results = self.state(), self(element)
+            self._blocks_drawn = [int(new[0]) - int(old[0]) for old, new in zip(before, self.state(), strict=True)]
+            return lambda: results
+        copies = {id(stream): Stream(1, 1) for stream in self._streams}
+        for stream, blocks in zip(self._streams, self._blocks_drawn, strict=True):
+            copies[id(stream)].write(np.array(advance(stream, blocks), np.uint64))
+        return functools.partial(Function(self._program, [copies.get(id(x), x) for x in self._captured]), element)
 
     def vectorised(self, element: Element) -> Vectorised | None:
         """The function for many elements of the shapes of this one, if that is possible and worth it."""

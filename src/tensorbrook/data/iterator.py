@@ -209,5 +209,5 @@ def _read_only(array: NDArray) -> Any:
 
 
 def _as_numpy(value: Any) -> Any:
-    dense = to_dense(value, validate_indices=False) if isinstance(value, SparseTensor) else value
+    dense: Any = to_dense(value, validate_indices=False) if isinstance(value, SparseTensor) else value
     return dense.numpy() if isinstance(value, SparseTensor | RaggedTensor) else value

@@ -25,7 +25,7 @@ class _InGraph(Position):
         self._plan = plan
 
     def for_a_session(self) -> Position:
-        return Position(self._plan and Reader(self._plan.for_an_iterator()))
+        return Position(Reader(self._plan.for_an_iterator()) if self._plan else None)
 
 
 @op("MakeIterator", effect=Effect.EXTERNAL)

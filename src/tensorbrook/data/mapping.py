@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import time
 from collections import deque
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -67,13 +66,6 @@ class _Applying(Cursor):
         return self._vectorised
 
 
-def _called(function: Function, element: list[Any]) -> list[Any]:
-    try:
-        return function(element)
-    except errors.OutOfRangeError as error:  # which a consumer would take for the end
-        raise invalid(f"A dataset's function raised OutOfRangeError: {error}") from error
-
-
 @dataclass(eq=False)
 class Map(Plan):
     """The function's result for each element. With `calls`, that many may be made at once."""
@@ -109,7 +101,7 @@ class _Mapping(_Applying):
         if (element := self.input.next()) is None:
             return None
         since = time.perf_counter()
-        results = _called(self.function, element)
+        results = self.function(element)
         if self._depth:
             self._pace.note(since, 1)
         return Chunk.of(results)
@@ -119,7 +111,7 @@ class _Mapping(_Applying):
             try:
                 if (element := self.input.next()) is None:
                     break
-                self._tasks.append(self._workers.submit(functools.partial(_called, self.function, element)))
+                self._tasks.append(self._workers.submit(self.function.in_its_turn(element)))
             except Exception as error:
                 self._tasks.append(Task.finished(error))
         return Chunk.of(first_result(self._tasks)) if self._tasks else None
@@ -152,7 +144,7 @@ class _Filtering(_Applying):
                     return chunk.pick(kept)
             elif (element := self.input.next()) is None:
                 return None
-            elif _flags(_called(self.function, element)[0], 0):
+            elif _flags(self.function(element)[0], 0):
                 return Chunk.of(element)
 
 
@@ -183,7 +175,7 @@ class _TakingWhile(_Applying):
             count = int(flags.columns[0].argmin())
             return chunk.cut(0, count) if count else None
         element = self.input.next()
-        return Chunk.of(element) if element is not None and _flags(_called(self.function, element)[0], 0) else None
+        return Chunk.of(element) if element is not None and _flags(self.function(element)[0], 0) else None
 
 
 @dataclass(eq=False)
@@ -202,7 +194,7 @@ class Scan(Plan):
 
 
 class _Scanning(Cursor):
-    saved = ("input", "carried")
+    saved: ClassVar[tuple[str, ...]] = ("input", "carried")
 
     def __init__(self, plan: Scan | Reduce) -> None:
         self.input, self.carried, self.function = Reader(plan.input), plan.initial, plan.function
@@ -210,7 +202,7 @@ class _Scanning(Cursor):
     def read(self, limit: int) -> Chunk | None:
         if (element := self.input.next()) is None:
             return None
-        results, count = _called(self.function, [*self.carried, *element]), len(self.carried)
+        results, count = self.function([*self.carried, *element]), len(self.carried)
         self.carried = results[:count]
         return Chunk.of(results[count:])
 
@@ -235,6 +227,6 @@ class _Reducing(_Scanning):
         if self.is_done:
             return None
         while (element := self.input.next()) is not None:
-            self.carried = _called(self.function, [*self.carried, *element])
+            self.carried = self.function([*self.carried, *element])
         self.is_done = True
         return Chunk.of(self.carried)

@@ -62,7 +62,7 @@ class _Interleaving(Cursor):
             if inner is None and not any(cycle):
                 return None
             wanted = limit if len(cycle) == 1 else min(limit, block_length - self.taken)
-            chunk = inner and (inner.ahead or inner.reader).read(wanted)
+            chunk = (inner.ahead or inner.reader).read(wanted) if inner else None
             if chunk is None:
                 cycle[self.turn] = None
             self.taken += block_length if chunk is None else chunk.count

@@ -158,7 +158,7 @@ class Reader:
             raise self._take_error()
         if type(context := local.context) is WorkerContext and any(map(threading.Event.is_set, context.halts)):
             raise Abandoned
-        chunk = self._cursor and self._cursor.read(max(wanted, self._ahead))
+        chunk = self._cursor.read(max(wanted, self._ahead)) if self._cursor else None
         if chunk is None:
             self._cursor = None
             return False

@@ -51,13 +51,12 @@ class Ahead(Cursor):
 
     def read(self, limit: int) -> Chunk | None:
         self.start()
-        chunk: Chunk | None
         if not self._tasks:
             since = time.perf_counter()
-            if chunk := self.input.read(limit):
-                self._pace.note(since, chunk.count)
-            return chunk
-        chunk = first_result(self._tasks)
+            if fresh := self.input.read(limit):
+                self._pace.note(since, fresh.count)
+            return fresh
+        chunk: Chunk | None = first_result(self._tasks)
         if chunk is not None and chunk.count > limit:
             self._tasks.appendleft(Task.finished(chunk.cut(limit, chunk.count)))
             return chunk.cut(0, limit)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _SKIPPED_AT_A_TIME = 256
 
 
 class _Counting(Cursor):
-    saved = ("input", "position")
+    saved: ClassVar[tuple[str, ...]] = ("input", "position")
 
     def __init__(self, plan: Any) -> None:
         self.plan, self.input, self.position = plan, Reader(plan.input), 0

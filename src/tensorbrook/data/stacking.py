@@ -119,11 +119,11 @@ def padded(column: Column, dims: Dims, value: NDArray) -> NDArray:
     if any(map(int.__lt__, shape, longest)):
         message = f"Attempted to pad to a smaller size than the input element: {shape} cannot hold {longest}"
         raise errors.DataLossError(None, None, message)
-    batch = np.full((len(rows), *shape), value, rows[0].dtype)
+    batch: Any = np.full((len(rows), *shape), value, rows[0].dtype)
     if len(shape) == 1:
         for at, row in enumerate(rows):
             batch[at, : len(row)] = row
     else:
         for at, row in enumerate(rows):
             batch[(at, *map(slice, row.shape), ...)] = row
-    return batch
+    return np.asarray(batch)

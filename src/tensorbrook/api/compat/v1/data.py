@@ -10,6 +10,6 @@ from tensorbrook.data.legacy import make_initializable_iterator as make_initiali
 from tensorbrook.data.legacy import make_one_shot_iterator as make_one_shot_iterator
 
 if TYPE_CHECKING:
-    from tensorbrook.api.data import *  # type: ignore[assignment]  # noqa: F403
+    from tensorbrook.api.data import *  # noqa: F403
 
-Iterator = _legacy.SessionIterator
+Iterator = _legacy.SessionIterator  # type: ignore[misc]
