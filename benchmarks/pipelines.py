@@ -108,6 +108,83 @@ def generator(tf: Any, rng: Any, directory: Path) -> Any:
     return tf.data.Dataset.from_generator(lambda: rows, output_signature=tf.TensorSpec([16])).batch(32).prefetch(2)
 
 
+def examples(tf: Any, rng: Any, directory: Path) -> tuple[Any, Callable[[Any], Any]]:
+    """A dataset of 20,000 serialised examples, and its parser."""
+    with tf.io.TFRecordWriter(path := str(directory / "examples.tfrecord")) as writer:
+        for _ in range(20_000):
+            features = {
+                "label": {"int64_list": {"value": rng.integers(0, 1000, 1)}},
+                "tokens": {"int64_list": {"value": rng.integers(0, 30_000, 16)}},
+                "numbers": {"float_list": {"value": rng.random(16)}},
+                "pixels": {"bytes_list": {"value": [rng.bytes(784)]}},
+            }
+            writer.write(tf.train.Example(features={"feature": features}).SerializeToString())
+    fixed = tf.io.FixedLenFeature
+    specs = {"label": fixed([], tf.int64), "tokens": fixed([16], tf.int64), "numbers": fixed([16], tf.float32)}
+    specs["pixels"] = fixed([], tf.string)
+    return tf.data.TFRecordDataset(path), lambda records: tf.io.parse_example(records, specs)
+
+
+@case
+def records_batch_parse(tf: Any, rng: Any, directory: Path) -> Any:
+    records, parse = examples(tf, rng, directory)
+    return records.batch(128).map(parse, tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
+
+
+@case
+def records_parse_batch(tf: Any, rng: Any, directory: Path) -> Any:
+    records, parse = examples(tf, rng, directory)
+    return records.map(parse, tf.data.AUTOTUNE).shuffle(1000, seed=1).batch(32).prefetch(tf.data.AUTOTUNE)
+
+
+def table(rng: Any, directory: Path) -> str:
+    """A file of 30,000 rows: a word, three integers and six floats."""
+    rows = (
+        [rng.choice(["red", "green", "blue"]), *rng.integers(0, 10_000, 3), *rng.normal(size=6).round(5)]
+        for _ in range(30_000)
+    )
+    (path := directory / "table.csv").write_text(
+        "".join(",".join(map(str, row)) + "\n" for row in ["abcdefghij", *rows])
+    )
+    return str(path)
+
+
+COLUMNS = ["", *[0] * 3, *[0.0] * 6]
+
+
+@case
+def csv_dataset(tf: Any, rng: Any, directory: Path) -> Any:
+    return tf.data.experimental.CsvDataset(table(rng, directory), COLUMNS, header=True).batch(128)
+
+
+@case
+def csv_inferred(tf: Any, rng: Any, directory: Path) -> Any:
+    return tf.data.experimental.make_csv_dataset(
+        table(rng, directory), 32, label_name="b", num_epochs=1, shuffle_seed=1
+    )
+
+
+@case
+def csv_lines(tf: Any, rng: Any, directory: Path) -> Any:
+    lines = tf.data.TextLineDataset(table(rng, directory)).skip(1).batch(128)
+    return lines.map(lambda batch: tuple(tf.io.decode_csv(batch, COLUMNS)), tf.data.AUTOTUNE)
+
+
+@case
+def jpeg_resize(tf: Any, rng: Any, directory: Path) -> Any:
+    from PIL import Image
+
+    for number in range(128):
+        blurred = Image.fromarray(rng.integers(0, 256, (60, 80, 3), "uint8")).resize((500, 375))
+        blurred.save(directory / f"{number:03}.jpg", quality=90)
+
+    def loaded(name: Any) -> Any:
+        return tf.image.resize(tf.io.decode_jpeg(tf.io.read_file(name), channels=3), [224, 224]) / 255
+
+    names = tf.data.Dataset.list_files(str(directory / "*.jpg"), shuffle=False).repeat(2)
+    return names.map(loaded, tf.data.AUTOTUNE).batch(32).prefetch(tf.data.AUTOTUNE)
+
+
 def fingerprint(tf: Any, dataset: Any) -> float:
     """A number that depends on the values and the order of the first elements."""
     leaves = (x for element in dataset.take(20) for x in tf.nest.flatten(element, expand_composites=True))

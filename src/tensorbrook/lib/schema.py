@@ -225,6 +225,15 @@ _MESSAGES = {
         7: "string node_name",
         9: "SummaryMetadata metadata",
     },
+    "VariantTensorDataProto": {1: "string type_name", 3: "repeated TensorProto tensors"},
+    "SnapshotMetadataRecord": {
+        2: "string run_id",
+        3: "int64 creation_timestamp",
+        4: "int64 version",
+        5: "repeated DataType dtype",
+        6: "int64 num_elements",
+        1000: "bool finalized",
+    },
     "RunMetadata": {4: "repeated RunMetadata.FunctionGraphs function_graphs"},
     "RunMetadata.FunctionGraphs": {2: "GraphDef pre_optimization_graph"},
     "Event": {

@@ -48,13 +48,15 @@ from tensorbrook.data.plan import AUTOTUNE as AUTOTUNE
 from tensorbrook.data.plan import INFINITE_CARDINALITY as INFINITE_CARDINALITY
 from tensorbrook.data.plan import UNKNOWN_CARDINALITY as UNKNOWN_CARDINALITY
 from tensorbrook.lib.optional import Optional as Optional
+from tensorbrook.saving.datasets import load as load
+from tensorbrook.saving.datasets import save as save
 
 if TYPE_CHECKING:
+    from tensorbrook.data.lookup import DatasetInitializer as DatasetInitializer
+    from tensorbrook.data.lookup import index_table_from_dataset as index_table_from_dataset
+    from tensorbrook.data.lookup import table_from_dataset as table_from_dataset
     from tensorbrook.data.readers import CsvDataset as CsvDataset
     from tensorbrook.data.readers import TFRecordWriter as TFRecordWriter
     from tensorbrook.data.tables import make_batched_features_dataset as make_batched_features_dataset
     from tensorbrook.data.tables import make_csv_dataset as make_csv_dataset
     from tensorbrook.data.tables import parse_example_dataset as parse_example_dataset
-from tensorbrook.data.tables import DatasetInitializer as DatasetInitializer
-from tensorbrook.data.tables import index_table_from_dataset as index_table_from_dataset
-from tensorbrook.data.tables import table_from_dataset as table_from_dataset

@@ -39,7 +39,11 @@ def to_bytes(array: NDArray) -> bytes:
 
 def from_bytes(serialized: bytes, dtype: DType) -> NDArray:
     """The array in a serialised `TensorProto`, which must be of this dtype."""
-    proto = wire.read("TensorProto", serialized)
+    return from_proto(wire.read("TensorProto", serialized), dtype)
+
+
+def from_proto(proto: Any, dtype: DType) -> NDArray:
+    """The array in a `TensorProto` that comes from a file."""
     if proto.dtype != int(dtype):
         found = next((other.name for other in dtypes.ANY if int(other) == proto.dtype), "no dtype")
         raise OperandError(f"Type mismatch: asked for {dtype.name}, but the string holds a tensor of {found}")
@@ -48,13 +52,13 @@ def from_bytes(serialized: bytes, dtype: DType) -> NDArray:
         if min(dims, default=0) < 0:
             raise ValueError("a size is negative")
         if dtype is dtypes.string and (content := proto.tensor_content):
-            return _packed_strings(content, math.prod(dims)).reshape(dims)
+            return packed_strings(content, math.prod(dims)).reshape(dims)
         return make_ndarray(proto)
     except (ValueError, OverflowError) as error:
         raise OperandError(f"the string does not hold a tensor of shape {shapes.show(dims)}: {error}") from None
 
 
-def _packed_strings(content: bytes, count: int) -> NDArray:
+def packed_strings(content: bytes, count: int) -> NDArray:
     """All the lengths come first, and then all the bytes."""
     lengths, at = [], 0
     for _ in range(count):
