@@ -11,6 +11,7 @@ code and then with a filled one. A latency is the median of the calls made in a 
 from __future__ import annotations
 
 import argparse
+import functools
 import importlib
 import json
 import os
@@ -45,9 +46,12 @@ def serve(engine: str, folder: str, batches: str) -> None:
     function = model.signatures["serving_default"]
     ((key, spec),) = function.structured_input_signature[1].items()
 
+    def answer(inputs: dict) -> np.ndarray:
+        return function(**inputs)["output_0"].numpy()
+
     def caller(batch: int):
         x = tf.constant(np.random.default_rng(0).uniform(-1, 1, (batch, *spec.shape[1:])), tf.float32)
-        return lambda: function(**{key: x})["output_0"].numpy()
+        return functools.partial(answer, {key: x})
 
     caller(1)()
     report = {"answered": time.time(), "latency": [], "outputs": []}

@@ -9,7 +9,7 @@ from tensorbrook.graphs.graph import Graph
 from tensorbrook.graphs.session import Session
 from tensorbrook.graphs.variables import GraphVariable
 from tensorbrook.lib.scopes import name_scope
-from tensorbrook.saving.graph_reader import Applied
+from tensorbrook.saving.graph_reader import Applied, Library
 from tensorbrook.saving.models import sessions
 from tensorbrook.saving.models.files import Folder
 from tensorbrook.saving.models.library import ConfinedLibrary
@@ -32,11 +32,7 @@ def load(
     library, saver = ConfinedLibrary(meta_graph.graph_def, folder), meta_graph.saver_def
     with folder.damage(), graph.as_default():
         sessions.survey(library, meta_graph).require_support(folder.path)
-        nodes = list(meta_graph.graph_def.node)
-        nodes = independent_of(nodes, [node.name for node in nodes if not library.supports(node.op)])
-        with name_scope(import_scope or ""):
-            done = library.read(nodes, {})
-        _fill_collections(graph, meta_graph, done)
+        done = import_nodes(graph, meta_graph, library, import_scope)
         feeds = {_element(graph, done, name): path for name, path in sessions.assets(meta_graph, folder).items()}
         if saver.restore_op_name:
             path = {_element(graph, done, saver.filename_tensor_name): folder.checkpoint}
@@ -44,6 +40,16 @@ def load(
         for name in sessions.initializers(meta_graph):
             sess.run(_element(graph, done, name), feeds)
     return meta_graph
+
+
+def import_nodes(graph: Graph, meta_graph: Any, library: Library, scope: str | None) -> dict[str, Applied]:
+    """Add the nodes of a `MetaGraphDef` that can be run, and its collections, to the default graph."""
+    nodes = list(meta_graph.graph_def.node)
+    nodes = independent_of(nodes, [node.name for node in nodes if not library.supports(node.op)])
+    with name_scope(scope or ""):
+        done = library.read(nodes, {})
+    _fill_collections(graph, meta_graph, done)
+    return done
 
 
 def _element(graph: Graph, done: Mapping[str, Applied], name: str) -> Any:

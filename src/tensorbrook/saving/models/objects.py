@@ -52,7 +52,7 @@ class LoadedTable(LoadedResource):
     def _serialize_to_tensors(self) -> Mapping[str, Any]:
         table = self.resource_handle.array
         assert isinstance(table, MutableTable)
-        types = {"Tkeys": table.key.dtype, "Tvalues": table.value.dtype}
+        types: dict[str, Any] = {"Tkeys": table.key.dtype, "Tvalues": table.value.dtype}
         keys, values = access.lookup_table_export.results(self.resource_handle, **types)
         return {"table-keys": keys, "table-values": values}
 

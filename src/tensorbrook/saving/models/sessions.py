@@ -117,7 +117,7 @@ class SessionLoader:
             self._run({saver.filename_tensor_name: convert(self._folder.checkpoint)}, [f"^{saver.restore_op_name}"])
         self._run({}, [f"^{name}" for name in initializers(meta_graph)])
         self._adopt_variables()
-        root = objects.LoadedObject()
+        root: Any = objects.LoadedObject()
         root.variables = list(self._variables.values())
         root.trainable_variables = [variable for variable in root.variables if variable.trainable]
         root.asset_paths = list(self._assets.values())
