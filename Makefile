@@ -3,7 +3,7 @@ PYTHON ?= python3
 PEERS ?= .peers
 # The comparison with TensorFlow needs no other peer, so it has a smaller environment, unless PEERS names one.
 TENSORFLOW := $(if $(filter .peers,$(PEERS)),.tensorflow,$(PEERS))
-ENGINES ?= tf,tf-xla,torch,jax
+ENGINES ?= tf,tf-xla,torch,torch-compile,jax
 BIN := .venv/bin
 
 .PHONY: test test-parity compatibility lint demo bench gpt2 bench-gpt2
