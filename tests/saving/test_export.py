@@ -157,6 +157,15 @@ def test_variables_made_by_the_first_trace_are_saved(tmp_path):
     assert tf.saved_model.load(tmp_path)(2.0) == 6
 
 
+def test_a_wrapped_graph_is_saved(tmp_path):
+    model = tf.Module()
+    model.f = tf.compat.v1.wrap_function(lambda x: x * tf.Variable(3.0), [tf.TensorSpec([], name="x")])
+    model.v = model.f.variables
+    tf.saved_model.save(model, tmp_path, signatures=model.f)
+    loaded = tf.saved_model.load(tmp_path)
+    assert loaded.f(2.0) == loaded.signatures["serving_default"](x=2.0)["output_0"] == 6
+
+
 def test_what_cannot_be_saved_is_named(tmp_path):
     stray, model = tf.Variable(1.0, name="stray"), tf.Module()
     model.f = tf.function(lambda: stray + 1, input_signature=[])

@@ -24,7 +24,7 @@ _PICKLE_MARK = b"\x80"
 
 
 def read_inputs(sources: list[str], specs: Mapping[str, TensorSpec]) -> dict[str, NDArray]:
-    """An array for each spec that the sources have one for. A source is `FILE` or `NAME=FILE`; `-` is standard input."""
+    """The arrays in some sources, by name. A source is `FILE` or `NAME=FILE`, and `-` is standard input."""
     found: dict[str, NDArray] = {}
     for source in sources:
         name, _, path = source.partition("=")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,6 +17,9 @@ from tensorbrook.core.graph import SymbolicTensor
 from tensorbrook.core.spec import TensorSpec
 from tensorbrook.core.storage import Storage, has_value
 from tensorbrook.core.tensor import Tensor
+from tensorbrook.core.trackable import Traced
+from tensorbrook.function.concrete import ConcreteFunction
+from tensorbrook.function.function import Function
 from tensorbrook.graphs.defaults import placeholder
 from tensorbrook.graphs.graph import Graph
 from tensorbrook.graphs.operation import Operation
@@ -60,7 +64,7 @@ def _runner(graph: FrozenGraph) -> Run:
     return run
 
 
-class WrappedFunction:
+class WrappedFunction(Traced):
     """A part of a graph, to be called on tensors, by position or by their placeholders' names."""
 
     def __init__(self, graph: WrappedGraph, feeds: Any, fetches: Any, effects: Sequence[Operation] = ()) -> None:
@@ -86,6 +90,12 @@ class WrappedFunction:
     def trainable_variables(self) -> tuple[Variable, ...]:
         """Those of `variables` that are trainable."""
         return tuple(variable for variable in self.variables if variable.trainable)
+
+    @functools.cached_property
+    def _as_trace(self) -> ConcreteFunction:
+        """What a SavedModel holds in its place."""
+        specs = [TensorSpec(x.shape, x.dtype, x.node.name) for x in self.inputs]
+        return Function(self.__call__, specs, autograph=False).get_concrete_function()
 
     def prune(self, feeds: Any, fetches: Any, name: str | None = None) -> WrappedFunction:
         """The function from any tensors of the graph to any of its tensors and operations, or their names."""

@@ -91,6 +91,18 @@ def _empty_list(element_shape: Tensor, max_num_elements: Tensor, *, element_dtyp
     return lists.tensor_list_reserve(element_shape, 0, element_dtype=element_dtype)
 
 
+def _zeros_like(x: Tensor) -> Any:
+    """The zero gradient of a list is as long, with nothing written."""
+    if x.dtype is not dtypes.variant or (item := x.type.element) is None:
+        return NotImplemented
+    shape = lists.as_element_shape(item.dims)
+    return lists.tensor_list_reserve(shape, lists.tensor_list_length(x), element_dtype=item.dtype)
+
+
+def _add_n(inputs: list[Tensor]) -> Any:
+    return functools.reduce(lists.tensor_list_add, inputs) if inputs[0].dtype is dtypes.variant else NotImplemented
+
+
 def _sparse_segments(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return lambda *operands, sparse_gradient: function(*operands, sparse_gradient=sparse_gradient)
 
@@ -105,6 +117,7 @@ COMPOSED: dict[str, Callable[..., Any]] = {
     **COMPOSED_SUMMARIES,
     **COMPOSED_TEXT,
     "Add": _as("AddV2"),
+    "AddN": _add_n,
     "BatchMatMul": _batch_matmul,
     "BatchMatMulV3": _batch_matmul,
     "BiasAddV1": _as("BiasAdd"),
@@ -143,4 +156,5 @@ COMPOSED: dict[str, Callable[..., Any]] = {
     "TensorListPopBack": _pop_back,
     "TensorListPushBack": _push_back,
     "VariableShape": lambda input, *, out_type: arrays.shape(resources.read_variable(input), out_type),
+    "ZerosLike": _zeros_like,
 }

@@ -10,7 +10,7 @@ from tensorbrook.core.convert import convert
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.errors import InvalidArgumentError
 from tensorbrook.core.tensor import Tensor
-from tensorbrook.lib import arrays, partitions, quantization, rearranging, sorting
+from tensorbrook.lib import arrays, creation, indexing, partitions, quantization, rearranging, sorting
 from tensorbrook.lib.indexing import unsorted_segment_sum
 from tensorbrook.lib.math import counting, segments
 from tensorbrook.lib.math.casts import cast
@@ -50,7 +50,29 @@ def _round_trip(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     )
 
 
+def _with_policy(function: Callable[..., Tensor]) -> Callable[..., Any]:
+    """Our op has no `bad_indices_policy`, but the public function has."""
+    return lambda *operands, bad_indices_policy: (
+        function(*operands, bad_indices_policy=bad_indices_policy) if bad_indices_policy else NotImplemented
+    )
+
+
+def _approx_top_k(
+    input: Tensor,
+    *,
+    k: int,
+    reduction_dimension: int,
+    recall_target: float,
+    is_max_k: bool,
+    reduction_input_size_override: int,
+    aggregate_to_topk: bool,
+) -> Any:
+    function = sorting.approx_max_k if is_max_k else sorting.approx_min_k
+    return function(input, k, reduction_dimension, recall_target, reduction_input_size_override, aggregate_to_topk)
+
+
 COMPOSED_ARRAYS: dict[str, Callable[..., Any]] = {
+    "ApproxTopK": _approx_top_k,
     "ApproximateEqual": lambda x, y, *, tolerance: abs(x - y) < tolerance,
     "BatchToSpace": lambda input, crops, *, block_size: rearranging.batch_to_space(input, block_size, crops),
     "BatchToSpaceND": rearranging.batch_to_space,
@@ -60,6 +82,7 @@ COMPOSED_ARRAYS: dict[str, Callable[..., Any]] = {
     "Bucketize": _bucketize,
     "DepthToSpace": lambda x, *, block_size, data_format: rearranging.depth_to_space(x, block_size, data_format),
     "DynamicStitch": partitions.dynamic_stitch,
+    "Empty": lambda shape, *, dtype, init: creation.zeros(shape, dtype),
     "FakeQuantWithMinMaxArgs": _with_fixed_range(quantization.fake_quant_with_min_max_args),
     "FakeQuantWithMinMaxArgsGradient": _with_fixed_range(quantization.fake_quant_with_min_max_args_gradient),
     "FakeQuantWithMinMaxVars": _with_range(quantization.fake_quant_with_min_max_vars),
@@ -68,6 +91,7 @@ COMPOSED_ARRAYS: dict[str, Callable[..., Any]] = {
     "FakeQuantWithMinMaxVarsPerChannelGradient": _with_range(
         quantization.fake_quant_with_min_max_vars_per_channel_gradient
     ),
+    "GatherNd": _with_policy(indexing.gather_nd),
     "GuaranteeConst": arrays.identity,
     "HistogramFixedWidth": lambda x, ends, nbins, *, dtype: counting.histogram_fixed_width(x, ends, nbins, dtype),
     "NthElement": _nth_element,
@@ -77,6 +101,7 @@ COMPOSED_ARRAYS: dict[str, Callable[..., Any]] = {
     "ReverseSequence": lambda x, lengths, *, seq_dim, batch_dim: rearranging.reverse_sequence(
         x, lengths, seq_dim, batch_dim
     ),
+    "ScatterNd": _with_policy(indexing.scatter_nd),
     "SegmentMax": segments.segment_max,
     "SegmentMean": segments.segment_mean,
     "SegmentMin": segments.segment_min,
@@ -89,6 +114,10 @@ COMPOSED_ARRAYS: dict[str, Callable[..., Any]] = {
     "SpaceToBatch": lambda x, paddings, *, block_size: rearranging.space_to_batch(x, [block_size] * 2, paddings),
     "SpaceToBatchND": rearranging.space_to_batch,
     "SpaceToDepth": lambda x, *, block_size, data_format: rearranging.space_to_depth(x, block_size, data_format),
+    "TensorScatterAdd": _with_policy(indexing.tensor_scatter_nd_add),
+    "TensorScatterMax": _with_policy(indexing.tensor_scatter_nd_max),
+    "TensorScatterMin": _with_policy(indexing.tensor_scatter_nd_min),
+    "TensorScatterSub": _with_policy(indexing.tensor_scatter_nd_sub),
     "UniqueV2": _unique_along,
     "UniqueWithCounts": lambda x, *, out_idx: _unique_along(x, (), out_idx=out_idx),
     "UnravelIndex": rearranging.unravel_index,

@@ -20,22 +20,27 @@ from tensorbrook.lib.creation import zeros_like
 from tensorbrook.lib.einsum import einsum
 from tensorbrook.lib.math.casts import cast
 from tensorbrook.ops import lists
+from tensorbrook.ops.arithmetic import div_no_nan
 from tensorbrook.ops.checks import assert_
 from tensorbrook.ops.comparison import equal, maximum
 from tensorbrook.ops.gathering import gather
 from tensorbrook.ops.reductions import all_
 from tensorbrook.ops.sessions import identity_n
-from tensorbrook.ops.slicing import Masks
+from tensorbrook.ops.slicing import Masks, strided_slice
+from tensorbrook.saving.expansions_convolution import CONVOLUTION_RULES
 from tensorbrook.saving.expansions_linalg import LINALG_RULES
+from tensorbrook.saving.foreign import applied_as
 from tensorbrook.trace.builder import GraphBuilder
 
 
 def expanded(node: Node) -> Graph | None:
     """A graph that does what `node` does, if the node needs one. Its last node gives all of its results."""
-    if node.op.name not in _RULES:
+    if node.op.name not in _RULES or not _ONLY_IF.get(node.op.name, bool)(node):
         return None
     with GraphBuilder(node.name).tracing() as builder:
         inputs = [builder.argument(x.type) for x in node.inputs]
+        for inner, x in zip(inputs, node.inputs, strict=True):
+            inner.known = x.known
         results = _RULES[node.op.name](*node.op.signature.group(inputs), **node.attrs)
         if results is NotImplemented:
             return None
@@ -88,7 +93,22 @@ def _clear_item(input_handle: Tensor, index: Tensor) -> Tensor:
 def _add_lists(a: Tensor, b: Tensor) -> Any:
     """AddN takes lists of one length."""
     length = maximum(lists.tensor_list_length(a), lists.tensor_list_length(b))
-    return lists.tensor_list_add(lists.tensor_list_resize(a, length), lists.tensor_list_resize(b, length))
+    return applied_as("AddN", lists.tensor_list_add(a, b), *(lists.tensor_list_resize(x, length) for x in (a, b)))
+
+
+def _is_reversed_shape(node: Node) -> bool:
+    x, *_, strides = node.inputs
+    return (
+        x.dtype in dtypes.INDICES
+        and x.ndim in (1, None)
+        and strides.constant is not None
+        and min(strides.constant, default=1) < 0
+    )
+
+
+def _hidden_slice(*operands: Tensor, **masks: int) -> Tensor:
+    """TensorFlow refuses a graph in which it finds a shape that was sliced backwards. It does not look behind a sum."""
+    return strided_slice(*operands, **masks) + 0
 
 
 def _carried_sum(terms: Tensor, factors: Tensor, axis: Tensor, *, reverse: bool) -> Tensor:
@@ -118,17 +138,26 @@ def _resize_area_grad(grads: Tensor, original_image: Tensor, *, align_corners: b
     return cast(einsum("nhwc,hy,wx->nyxc", cast(grads, dtypes.float32), *matrices), original_image.dtype)
 
 
+_ONLY_IF: dict[str, Callable[[Node], bool]] = {
+    "AddV2": lambda node: node.inputs[0].dtype is dtypes.string,
+    "Sign": lambda node: node.inputs[0].dtype.is_complex,
+    "StridedSlice": _is_reversed_shape,
+}
 _RULES: dict[str, Callable[..., Any]] = {
+    **CONVOLUTION_RULES,
     **LINALG_RULES,
     "AddToRows": _add_to_rows,
     "AddToSlice": _add_to_slice,
+    "AddV2": lambda x, y: applied_as("Add", x + y, x, y),
     "After": lambda input, signal: input,
     "Assert": _assert,
     "CarriedSum": _carried_sum,
     "CustomGradient": lambda inputs, *, override: inputs[: override.count],
     "ResizeAreaGrad": _resize_area_grad,
+    "Sign": lambda x: div_no_nan(x, cast(abs(x), x.dtype)),  # TensorFlow's has no gradient
     "SoftmaxCrossEntropyWithLogits": _cross_entropy,
     "SparseSoftmaxCrossEntropyWithLogits": _cross_entropy,
+    "StridedSlice": _hidden_slice,
     "TensorListAdd": _add_lists,
     "TensorListAddItem": _add_item,
     "TensorListClearItem": _clear_item,

@@ -198,7 +198,7 @@ class NodeWriter:
 
     def write(self, node: Node, waits: Sequence[Node]) -> None:
         """Write one node, after whatever casts its inputs need."""
-        definition, name = _definition_for(node), self.node_names.get(node, node.name)
+        definition, name = op_defs.definition_of(node.op), self.node_names.get(node, node.name)
         if self.function and node.op in control.LOOPS:
             node = self._counted(node)
         attrs = self._own_attrs(node)
@@ -268,14 +268,6 @@ class NodeWriter:
         results = tuple(SymbolicTensor(loop, at, x.type) for at, x in enumerate(front.inputs))
         self._kept.append(Graph("counter", (), (), results))
         return dataclasses.replace(loop, inputs=front.inputs + loop.inputs, attrs=attrs, outputs=results + loop.outputs)
-
-
-def _definition_for(node: Node) -> op_defs.OpDef:
-    """TensorFlow adds lists and strings with other ops than we do."""
-    name = node.op.name
-    if name in ("AddV2", "TensorListAdd"):
-        name = {dtypes.variant: "AddN", dtypes.string: "Add"}.get(node.inputs[0].dtype, name)
-    return op_defs.find(name) or op_defs.definition_of(node.op)
 
 
 def _width(tensors: Sequence[SymbolicTensor]) -> int:

@@ -40,7 +40,7 @@ def get_checkpoint_state(checkpoint_dir: Any, latest_filename: str | None = None
     return state
 
 
-def record(folder: str, times: Mapping[str, float | None], last_preserved: float = 0) -> None:
+def record(folder: str, times: Mapping[str, float | None], last_preserved: float = 0, name: str | None = None) -> None:
     """List the checkpoints with the times of their saving, latest last. Paths are relative, so the folder can move."""
     paths = [os.path.relpath(prefix, folder or ".") for prefix in times]
     state = message_class("CheckpointState")(
@@ -50,7 +50,7 @@ def record(folder: str, times: Mapping[str, float | None], last_preserved: float
         last_preserved_timestamp=last_preserved,
     )
     filesystem.write_atomically(
-        posixpath.join(folder, _FILE), text_format.MessageToString(state, as_utf8=True).encode()
+        posixpath.join(folder, name or _FILE), text_format.MessageToString(state, as_utf8=True).encode()
     )
 
 

@@ -55,7 +55,8 @@ def _traces_of(function: Any) -> list[ConcreteFunction]:
 
 def saved_children(node: Any) -> dict[Any, Any]:
     """The children of an object, with its functions traced first, since that may give it variables."""
-    functions = {name: x for name, x in children_of(node, SAVED_MODEL, cache={}).items() if isinstance(x, Traced)}
+    found = children_of(node, SAVED_MODEL, cache={})
+    functions = {name: as_saved(x) for name, x in found.items() if isinstance(x, Traced)}
     for function in functions.values():
         if not isinstance(function, ConcreteFunction):
             _traces_of(function)
@@ -65,6 +66,11 @@ def saved_children(node: Any) -> dict[Any, Any]:
         for name, child in children.items()
         if isinstance(name, str) or holds(child, _is_saved)
     }
+
+
+def as_saved(function: Any) -> Any:
+    """A function of TensorFlow 1 is saved as a trace of it."""
+    return getattr(function, "_as_trace", function)
 
 
 def _wraps_variable(value: Any) -> bool:

@@ -17,7 +17,7 @@ from tensorbrook.saving.checkpoints import bundle
 from tensorbrook.saving.checkpoints.objects import GRAPH_KEY
 from tensorbrook.saving.export import fingerprint, folder
 from tensorbrook.saving.export.library import ExportLibrary
-from tensorbrook.saving.export.objects import ModelObjects, saved_children
+from tensorbrook.saving.export.objects import ModelObjects, as_saved, saved_children
 from tensorbrook.saving.export.options import SaveOptions, VariablePolicy
 from tensorbrook.saving.export.serving import ServingGraph
 from tensorbrook.saving.export.traces import Signature
@@ -74,7 +74,7 @@ def _signatures(obj: Trackable, given: Any) -> dict[str, Signature]:
     if given is None:
         given = _default_function(children) or loaded
     named = given if isinstance(given, Mapping) else {_DEFAULT_KEY: given}
-    return {key: Signature.of(_only_trace(function)) for key, function in named.items()}
+    return {key: Signature.of(_only_trace(as_saved(function))) for key, function in named.items()}
 
 
 def _only_trace(function: Any) -> ConcreteFunction:

@@ -18,6 +18,8 @@ from tensorbrook.graphs.schedules import polynomial_decay as polynomial_decay
 from tensorbrook.saving.checkpoints.inspection import CheckpointReader
 
 if TYPE_CHECKING:
+    from tensorbrook.graphs.saver import Saver as Saver
+    from tensorbrook.graphs.saver import import_meta_graph as import_meta_graph
     from tensorbrook.lib.io.files import write_graph as write_graph
     from tensorbrook.lib.io.messages import BytesList as BytesList
     from tensorbrook.lib.io.messages import Example as Example
