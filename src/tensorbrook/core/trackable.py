@@ -14,6 +14,7 @@ VARIABLE_VALUE = "VARIABLE_VALUE"
 RESTORATION = "_self_restoration"  # the attribute in which an object keeps a restore that waits for its children
 
 _BOOKKEEPING = "_self_"
+_CHILDREN = "_self_unconditional_dependency_names"  # Keras saves what it finds in any dict but the one of this name.
 
 
 class Trackable:
@@ -24,11 +25,11 @@ class Trackable:
 
     def _trackable_children(self, save_type: str = CHECKPOINT, **kwargs: Any) -> dict[str, Any]:
         """The children by name. Callers skip whatever is neither a trackable nor a container."""
-        return dict(vars(self).get("_self_children", ()))
+        return dict(vars(self).get(_CHILDREN, ()))
 
     def _track_trackable(self, trackable: Any, name: str, overwrite: bool = False) -> Any:
         """Add a child, and return it."""
-        children = vars(self).setdefault("_self_children", {})
+        children = vars(self).setdefault(_CHILDREN, {})
         if not overwrite and children.get(name, trackable) is not trackable:
             raise ValueError(f"{type(self).__name__} already tracks another object as {name!r}")
         children[name] = trackable
