@@ -17,12 +17,15 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from compare import ROUNDS, ask, environment, timed
+from compare import ROUNDS, ask, environment
+
+CLOCKS = {"wall": time.perf_counter, "cpu": time.process_time}
 
 # Each case takes the engine, a seeded NumPy generator and an empty directory, and returns a dataset.
 CASES: dict[str, Callable[[Any, Any, Path], Any]] = {}
@@ -33,7 +36,7 @@ def case(make: Callable[[Any, Any, Path], Any]) -> Callable[[Any, Any, Path], An
     return make
 
 
-def digits(tf: Any, rng: Any, count: int = 60_000) -> Any:
+def digits(tf: Any, rng: Any, count: int = 30_000) -> Any:
     return tf.data.Dataset.from_tensor_slices(
         (rng.integers(0, 256, (count, 28, 28), "uint8"), rng.integers(0, 10, count))
     )
@@ -45,7 +48,7 @@ def scaling(tf: Any) -> Callable[[Any, Any], Any]:
 
 @case
 def slices(tf: Any, rng: Any, directory: Path) -> Any:
-    return digits(tf, rng, 10_000)
+    return digits(tf, rng, 3_000)
 
 
 @case
@@ -88,7 +91,7 @@ def gathered_batches(tf: Any, rng: Any, directory: Path) -> Any:
 
 @case
 def sliding_windows(tf: Any, rng: Any, directory: Path) -> Any:
-    windows = tf.data.Dataset.from_tensor_slices(rng.random(10_000, "float32")).window(20, 1, drop_remainder=True)
+    windows = tf.data.Dataset.from_tensor_slices(rng.random(4_000, "float32")).window(20, 1, drop_remainder=True)
     return windows.flat_map(lambda window: window.batch(20)).map(lambda x: (x[:-1], x[-1])).batch(32)
 
 
@@ -104,7 +107,7 @@ def padded_sequences(tf: Any, rng: Any, directory: Path) -> Any:
 
 @case
 def generator(tf: Any, rng: Any, directory: Path) -> Any:
-    rows = rng.random((5_000, 16), "float32")
+    rows = rng.random((2_000, 16), "float32")
     return tf.data.Dataset.from_generator(lambda: rows, output_signature=tf.TensorSpec([16])).batch(32).prefetch(2)
 
 
@@ -192,7 +195,7 @@ def fingerprint(tf: Any, dataset: Any) -> float:
     return sum(at * float(x.numpy().sum(dtype="float64")) for at, x in enumerate(numbers, 1))
 
 
-def serve(engine: str) -> None:
+def serve(engine: str, clock: str) -> None:
     """Answer the parent's requests, one JSON line each: build a dataset, or time a pass over it."""
     import numpy as np
 
@@ -201,7 +204,9 @@ def serve(engine: str) -> None:
         for line in sys.stdin:
             if request := json.loads(line):
                 dataset = CASES[request["name"]](tf, np.random.default_rng(0), Path(tempfile.mkdtemp(dir=directory)))
-            answer = {"seconds": timed(lambda dataset=dataset: deque(dataset, 0))}
+            began = CLOCKS[clock]()
+            deque(dataset, 0)
+            answer = {"seconds": CLOCKS[clock]() - began}
             print(json.dumps(answer | {"value": fingerprint(tf, dataset) if request else 0}), flush=True)
 
 
@@ -209,12 +214,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", default=list(CASES))
     parser.add_argument("--python", action="append", required=True, metavar="ENGINE=INTERPRETER")
+    parser.add_argument("--clock", choices=CLOCKS, default="wall", help="cpu is the fairer on a busy machine")
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as cache:
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         workers = {
-            engine: subprocess.Popen([python, __file__, "--serve"], env=environment(engine, cache), **pipes)
+            engine: subprocess.Popen([python, __file__, "--serve", args.clock], env=environment(engine, cache), **pipes)
             for engine, _, python in (entry.partition("=") for entry in args.python)
         }
         print(f"{'ms a pass (first)':22}" + "".join(f"{engine:>18}" for engine in [*workers, "lead"]))
@@ -233,4 +239,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    serve(os.environ["BENCH_ENGINE"]) if sys.argv[1:] == ["--serve"] else main()
+    serve(os.environ["BENCH_ENGINE"], sys.argv[2]) if sys.argv[1:2] == ["--serve"] else main()

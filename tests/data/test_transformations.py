@@ -129,6 +129,19 @@ def test_any_pipeline_agrees_with_lists_and_resumes(count, stages, data):
     assert list(dataset.as_numpy_iterator()) == expected
 
 
+@settings(max_examples=25)
+@given(st.lists(st.integers(0, 400), max_size=6), st.integers(1, 4), st.integers(1, 3), st.sampled_from([None, 1]))
+def test_interleaving_in_bulk_keeps_the_order(lengths, cycle_length, block_length, calls):
+    expected, waiting, cycle = [], [iter(range(n, 2 * n)) for n in lengths], [None] * cycle_length
+    while waiting or any(cycle):
+        for at in range(cycle_length):
+            cycle[at] = cycle[at] or (waiting.pop(0) if waiting else None)
+            expected += (block := list(itertools.islice(cycle[at] or (), block_length)))
+            cycle[at] = cycle[at] if len(block) == block_length else None
+    dataset = slices(np.array(lengths, int)).interleave(lambda n: numbers(n, 2 * n), cycle_length, block_length, calls)
+    assert list(itertools.chain(*dataset.batch(100).as_numpy_iterator())) == expected
+
+
 def test_seeded_orders_are_tensorflows():
     dataset = numbers(6).shuffle(4, seed=1).repeat(2)
     assert plain(dataset) == [0, 4, 5, 2, 3, 1, 2, 1, 3, 5, 4, 0]

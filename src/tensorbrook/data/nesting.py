@@ -6,6 +6,8 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from tensorbrook.data.chunks import Chunk, Element
 from tensorbrook.data.functions import Function
 from tensorbrook.data.plan import AUTOTUNE, Cursor, Plan, Reader, invalid, require_positive, resumed, snapshot
@@ -57,6 +59,13 @@ class _Interleaving(Cursor):
 
     def read(self, limit: int) -> Chunk | None:
         cycle, block_length = self.cycle, self.plan.block_length
+        if (
+            len(cycle) > 1
+            and not self.taken
+            and limit >= 2 * len(cycle) * block_length
+            and (rounds := self._rounds(limit))
+        ):
+            return rounds
         while True:
             inner = cycle[self.turn] = cycle[self.turn] or self._next_inner()
             if inner is None and not any(cycle):
@@ -70,6 +79,20 @@ class _Interleaving(Cursor):
                 self.turn, self.taken = (self.turn + 1) % len(cycle), 0
             if chunk is not None:
                 return chunk
+
+    def _rounds(self, limit: int) -> Chunk | None:
+        """As many whole rounds of the cycle as its datasets have at hand, in one gather."""
+        readers = [inner.ahead or inner.reader for inner in self.cycle[self.turn :] + self.cycle[: self.turn] if inner]
+        block_length = self.plan.block_length
+        rounds = min([limit // len(self.cycle), *(reader.at_hand for reader in readers)]) // block_length
+        if (
+            rounds < 2
+            or not readers
+            or (len(readers) < len(self.cycle) and (self._waiting or not self.input.has_ended))
+        ):
+            return None
+        chunks = Chunk.joined([chunk for reader in readers if (chunk := reader.read(rounds * block_length))])
+        return chunks.pick(np.arange(chunks.count).reshape(len(readers), rounds, block_length).swapaxes(0, 1).ravel())
 
     def _next_inner(self) -> _Inner | None:
         is_parallel = self.plan.calls is not None and self._pace.is_slow

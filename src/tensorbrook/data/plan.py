@@ -25,6 +25,7 @@ UNKNOWN = UNKNOWN_CARDINALITY = -2
 VARIANT = TensorType(dtypes.variant, ())
 
 MOST_AHEAD = 4096  # elements
+MOST_INVENTED = 1 << 16  # by an endless source at once, since a huge batch size may only mean "all"
 _BYTES_AHEAD = 1 << 19  # so that a chunk stays in the cache
 
 
@@ -204,6 +205,11 @@ class Reader:
     def at_hand(self) -> int:
         """How many elements have been made but not read."""
         return self._chunk.count - self._at
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether a read has found the end, and nothing has been put back."""
+        return self._cursor is None and not self.at_hand and self._error is None
 
     def unread(self, chunk: Chunk) -> None:
         """Put back the elements that were read last."""

@@ -49,6 +49,14 @@ class Ahead(Cursor):
         while self._pace.is_slow and len(self._tasks) < self._depth:
             self._tasks.append(self._workers.submit(functools.partial(_next_chunk, self.input, self._step)))
 
+    @property
+    def at_hand(self) -> int:
+        """How many elements the next read can give without waiting."""
+        if not self._tasks:
+            return 0 if self._pace.is_slow else self.input.at_hand
+        outcome = self._tasks[0].outcome() if self._tasks[0].is_done else None
+        return outcome.count if isinstance(outcome, Chunk) else 0
+
     def read(self, limit: int) -> Chunk | None:
         self.start()
         if not self._tasks:

@@ -12,7 +12,18 @@ import numpy as np
 from tensorbrook.core import dtypes
 from tensorbrook.core.tensor import NDArray
 from tensorbrook.data.chunks import Chunk, Column, loose
-from tensorbrook.data.plan import INFINITE, MOST_AHEAD, UNKNOWN, Cursor, Part, Plan, Reach, Reader, require_positive
+from tensorbrook.data.plan import (
+    INFINITE,
+    MOST_AHEAD,
+    MOST_INVENTED,
+    UNKNOWN,
+    Cursor,
+    Part,
+    Plan,
+    Reach,
+    Reader,
+    require_positive,
+)
 from tensorbrook.ops import philox
 
 
@@ -83,7 +94,8 @@ class _Drawing(Cursor):
         self.words = words
 
     def read(self, limit: int) -> Chunk | None:
-        return Chunk(limit, [self.words.take(limit)])
+        count = min(limit, MOST_INVENTED)
+        return Chunk(count, [self.words.take(count)])
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"words": self.words.state()}

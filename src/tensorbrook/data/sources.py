@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorbrook.core.dtypes import DType
 from tensorbrook.data.chunks import Chunk, Element
-from tensorbrook.data.plan import INFINITE, Cursor, Plan, Reach, Reader, invalid
+from tensorbrook.data.plan import INFINITE, MOST_INVENTED, Cursor, Plan, Reach, Reader, invalid
 
 
 @dataclass(eq=False)
@@ -40,7 +40,7 @@ class _Counting(Cursor):
         self.plan, self.count, self.position = plan, plan.cardinality(), 0
 
     def read(self, limit: int) -> Chunk | None:
-        count = limit if self.count == INFINITE else min(limit, self.count - self.position)
+        count = min(limit, MOST_INVENTED, limit if self.count == INFINITE else self.count - self.position)
         if count <= 0:
             return None
         numbers = np.arange(self.position, self.position + count) * self.plan.step + self.plan.start

@@ -16,6 +16,7 @@ from tensorbrook.core.context import local
 from tensorbrook.data.plan import AUTOTUNE, Abandoned, Reach, WorkerContext, require_positive
 
 _PATIENCE = 1.0  # seconds to wait for a thread that is in the middle of a task, which may never return
+_SIGNAL_CHECK = 0.05  # seconds. A signal that comes just before a wait, or to another thread, does not end it.
 _WORTH_A_THREAD = 250e-6  # seconds for an element. Below this, passing the GIL back and forth costs more than it hides.
 _SLOW_IN_A_ROW = 3  # since a first read, or one that compiles, says nothing of the rest
 
@@ -60,14 +61,19 @@ class Task:
         self._call = None
         self._running.release()
 
+    @property
+    def is_done(self) -> bool:
+        """Whether the outcome is ready."""
+        return self._call is None
+
     def outcome(self) -> Any:
         """Wait for the value or the exception. Ctrl-C ends the wait and loses nothing."""
-        if self._call is not None:
+        while not self.is_done:
             if self._process != os.getpid():
                 message = "An iterator's threads do not survive a fork. Make a new iterator in the child process."
                 raise errors.FailedPreconditionError(None, None, message)
-            with self._running:
-                pass
+            if self._running.acquire(timeout=_SIGNAL_CHECK):
+                self._running.release()
         return self._outcome
 
 
