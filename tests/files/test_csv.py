@@ -82,6 +82,7 @@ def test_a_row_of_delimiters_is_defaults_if_it_can_be(saved, caplog):
     assert list(CsvDataset(saved("1,2\n,\n"), [tf.int32, 0]).as_numpy_iterator()) == [(1, 2)]
     assert list(CsvDataset(saved("1,2\n,\n"), [5, 6]).as_numpy_iterator()) == [(1, 2), (5, 6)]
     assert "line 2" in caplog.text
+    assert by_inference(saved(CLEAN + ",,\n")) == ROWS
 
 
 def test_choosing_columns(saved):

@@ -132,6 +132,7 @@ def _csv_format(
     na_value: str,
     selected: NDArray,
     excluded: NDArray,
+    keeps_empty_rows: bool,
 ) -> files.Format:
     chosen, others = selected.ravel().tolist(), excluded.ravel().tolist()
     try:
@@ -142,11 +143,14 @@ def _csv_format(
         raise invalid("Give either `select_cols` or `exclude_cols`, not both")
     if problem := csv_fields.selection_problem(chosen or others, len(defaults) if chosen else len(others)):
         raise invalid(problem if chosen else problem.replace("select_cols", "exclude_cols"))
-    return files.Csv(Layout(defaults, encoded(delimiter), has_quoting, has_header, encoded(na_value), chosen, others))
+    dialect = encoded(delimiter), has_quoting, has_header, encoded(na_value)
+    return files.Csv(Layout(defaults, *dialect, chosen, others, keeps_empty_rows))
 
 
 class CsvDataset(_FileDataset):
     """The rows of CSV files, as tuples of scalars. A column whose default is a dtype or an empty tensor is required."""
+
+    _keeps_empty_rows = True
 
     def __init__(
         self,
@@ -164,7 +168,14 @@ class CsvDataset(_FileDataset):
         defaults = [convert([], x) if isinstance(x, DType) else convert(x) for x in record_defaults]
         flags = flag(use_quote_delim, "use_quote_delim"), flag(header, "header")
         columns = (convert([] if x is None else x, hint=dtypes.int64) for x in (select_cols, exclude_cols))
-        settings = defaults, text_argument(field_delim), *flags, text_argument(na_value), *columns
+        settings = (
+            defaults,
+            text_argument(field_delim),
+            *flags,
+            text_argument(na_value),
+            *columns,
+            self._keeps_empty_rows,
+        )
         specs = tuple(TensorSpec((), x.dtype) for x in defaults)
         super().__init__(filenames, compression_type, buffer_size, None, _csv_format, *settings, specs=specs)
 

@@ -52,6 +52,12 @@ def _batches(rows: Dataset, size: Any, epochs: Any, shuffling: tuple[Any, Any] |
     return (rows if epochs == 1 else rows.repeat(epochs)).batch(size, drop_remainder=drops or epochs is None)
 
 
+class _FilledRows(CsvDataset):
+    """A spreadsheet saves a blank row as bare delimiters. Read as defaults, it would be an example that nobody gave."""
+
+    _keeps_empty_rows = False
+
+
 class _Sample:
     """The first rows of some CSV files, from which to learn their columns."""
 
@@ -197,7 +203,7 @@ def make_csv_dataset(
 
     def rows_of(files: Any) -> Dataset:
         layout = header, field_delim, use_quote_delim, na_value, None if select_columns is None else numbers
-        rows = CsvDataset(files, column_defaults, compression_type, None, *layout)
+        rows = _FilledRows(files, column_defaults, compression_type, None, *layout)
         return rows.ignore_errors() if ignore_errors else rows
 
     def named(*columns: Any) -> Any:

@@ -119,6 +119,7 @@ class Layout:
     na_value: bytes
     selected: Sequence[int] | None = None
     excluded: Sequence[int] = ()
+    keeps_empty_rows: bool = True
 
     def read(self, window: Window, progress: Progress) -> Iterator[list[list[NDArray] | errors.OpError]]:
         """For each block: runs of sound rows, as columns, and an error in place of each row that is not."""
@@ -158,7 +159,7 @@ class Layout:
     def _without_blanks(self, block: Block, progress: Progress) -> tuple[Block, NDArray]:
         """An empty row stays only if it has every column and each has a default. Also tell which those are."""
         are_empty = block.are_empty()
-        can_be_missing = all(default.size for default in self.defaults)
+        can_be_missing = self.keeps_empty_rows and all(default.size for default in self.defaults)
         is_kept = ~are_empty | (can_be_missing & (block.rows.widths >= max(progress.width, len(self.defaults))))
         return block.select(is_kept), are_empty[is_kept]
 
