@@ -75,9 +75,9 @@ def batch_map(tf: Any, rng: Any, directory: Path) -> Any:
 @case
 def random_flips(tf: Any, rng: Any, directory: Path) -> Any:
     def flipped(image: Any, label: Any) -> Any:
-        return tf.image.random_flip_left_right(image[..., None]), label
+        return tf.image.random_flip_left_right(image[..., None], seed=1), label
 
-    return digits(tf, rng, 10_000).map(flipped, tf.data.AUTOTUNE).batch(32)
+    return digits(tf, rng, 10_000).map(flipped).batch(32)
 
 
 @case
@@ -175,11 +175,9 @@ def csv_lines(tf: Any, rng: Any, directory: Path) -> Any:
 
 @case
 def jpeg_resize(tf: Any, rng: Any, directory: Path) -> Any:
-    from PIL import Image
-
     for number in range(128):
-        blurred = Image.fromarray(rng.integers(0, 256, (60, 80, 3), "uint8")).resize((500, 375))
-        blurred.save(directory / f"{number:03}.jpg", quality=90)
+        blocks = rng.integers(0, 256, (75, 100, 3), "uint8").repeat(5, 0).repeat(5, 1)
+        tf.io.write_file(str(directory / f"{number:03}.jpg"), tf.io.encode_jpeg(blocks, quality=75))
 
     def loaded(name: Any) -> Any:
         return tf.image.resize(tf.io.decode_jpeg(tf.io.read_file(name), channels=3), [224, 224]) / 255
