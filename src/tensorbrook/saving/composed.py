@@ -29,6 +29,7 @@ from tensorbrook.saving.composed_examples import COMPOSED_EXAMPLES
 from tensorbrook.saving.composed_images import COMPOSED_IMAGES
 from tensorbrook.saving.composed_linalg import COMPOSED_LINALG
 from tensorbrook.saving.composed_networks import COMPOSED_NETWORKS
+from tensorbrook.saving.composed_rarities import COMPOSED_RARITIES
 from tensorbrook.saving.composed_state import COMPOSED_STATE
 from tensorbrook.saving.composed_summaries import COMPOSED_SUMMARIES
 from tensorbrook.saving.composed_text import COMPOSED_TEXT
@@ -113,6 +114,7 @@ COMPOSED: dict[str, Callable[..., Any]] = {
     **COMPOSED_IMAGES,
     **COMPOSED_LINALG,
     **COMPOSED_NETWORKS,
+    **COMPOSED_RARITIES,
     **COMPOSED_STATE,
     **COMPOSED_SUMMARIES,
     **COMPOSED_TEXT,

@@ -19,12 +19,11 @@ from tensorbrook.core.errors import DataLossError, NotFoundError, OpError, Permi
 from tensorbrook.core.graph import Node
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib import arrays
-from tensorbrook.lib.math.casts import cast
 from tensorbrook.lib.scopes import name_scope
-from tensorbrook.ops.reductions import any_
 from tensorbrook.ops.resources import read_variable
 from tensorbrook.ops.sessions import identity_n, no_op
 from tensorbrook.saving import attr_values, old_control_flow, old_ops, op_defs, raw_calls
+from tensorbrook.saving.composed_rarities import to_bool
 from tensorbrook.saving.node_order import in_full, producer
 from tensorbrook.saving.old_control_flow import MAX_NESTING, Choice, Loop, Part
 from tensorbrook.saving.op_defs import OpDef
@@ -237,7 +236,7 @@ class Library:
             return self.call(attrs["f"], inputs)
         if kind == "While":
             return build.repeat(
-                lambda state: [_truth(self.call(attrs["cond"], state)[0])],
+                lambda state: [to_bool(self.call(attrs["cond"], state)[0])],
                 lambda state: self.call(attrs["body"], state),
                 inputs,
                 "while",
@@ -246,7 +245,7 @@ class Library:
             return raw_calls.call(definition, _grouped(definition, inputs, attrs), attrs)
         names = attrs["branches"] if kind == "Case" else (attrs["then_branch"], attrs["else_branch"])
         branches = [self._branch(name, inputs[1:]) for name in names]
-        return build.branch(inputs[0] if kind == "Case" else _truth(inputs[0]), branches)
+        return build.branch(inputs[0] if kind == "Case" else to_bool(inputs[0]), branches)
 
     def _branch(self, name: str, inputs: list[Tensor]) -> build.Closure:
         return build.trace(name, lambda _: self.call(name, inputs))
@@ -274,14 +273,6 @@ def _keep_ranks(node: Any, results: list[Tensor]) -> None:
         for result, shape in zip(results, node.attr["_output_shapes"].list.shape, strict=False):
             if result.dims is None:
                 result.set_shape(attr_values.dims_of(shape))
-
-
-def _truth(condition: Tensor) -> Tensor:
-    """TensorFlow takes a scalar to be true unless it is zero, and any other tensor unless it is empty."""
-    if condition.dims is None:
-        nonzero = any_(arrays.reshape(cast(condition, dtypes.bool_), [-1]), 0)
-        return nonzero | ((arrays.rank(condition) > 0) & (arrays.size(condition) > 0))
-    return arrays.size(condition) > 0 if condition.dims else cast(condition, dtypes.bool_)
 
 
 def _attrs(node: Any, definition: OpDef) -> dict[str, Any]:
