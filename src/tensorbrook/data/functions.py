@@ -36,6 +36,7 @@ _BYTES_PER_OP, _WORTH_COMPILING = 1 << 13, 10_000
 _MOST_SHAPES, _MOST_VECTORISED = 256, 8
 _BYTES_IN_LANES = 1 << 21
 _ONLY_FAIL_OR_READ_FILES = frozenset({"Assert", "ReadFile", "CheckNumerics"})
+_PARSERS = frozenset({"ParseExampleV2", "ParseSequenceExampleV2", "DecodeCSV"})
 _CALL_PYTHON = frozenset({"PyFunc", "EagerPyFunc", "PrintV2"})
 
 
@@ -151,6 +152,9 @@ class _Program:
             and all(x.dtype.is_numpy_compatible for x in (*graph.inputs[:arity], *graph.outputs))
             and all(node.op.effect is Effect.READS or _reach_of(node) is Reach.NOTHING for node in effects)
         )
+        # The parsers hold Python's lock, so a function that does little else is slower on threads.
+        unlowered = {node.op.name for node in graph.nodes if node.inputs and node.op.lower is None}
+        self.only_parses = bool(unlowered & _PARSERS) and unlowered <= {*_PARSERS, "DecodeRaw"}
         self._vectorised: dict[tuple[TensorType, ...], Vectorised | None] = {}
 
     def vectorised(self, types: tuple[TensorType, ...]) -> Vectorised | None:
@@ -189,7 +193,7 @@ class Function(Part):
         self._program, self._captured = program, captured
         self._streams = [x for x in captured if isinstance(x, Stream)]
         self.reach = max([program.reach, *(reach_of_reopening(x) for x in captured if isinstance(x, Plan))])
-        self.may_vectorise = program.may_vectorise
+        self.may_vectorise, self.only_parses = program.may_vectorise, program.only_parses
         self._blocks_drawn: list[int] | None = None  # from each stream, by one call
 
     def __call__(self, element: Element) -> list[Any]:

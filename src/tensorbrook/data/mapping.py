@@ -88,7 +88,7 @@ class Map(Plan):
 class _Mapping(_Applying):
     def __init__(self, plan: Map) -> None:
         super().__init__(plan.input, plan.function)
-        self._depth = plan.calls or 0
+        self._depth = 0 if plan.function.only_parses else plan.calls or 0
         self._workers = Workers(1 if plan.function.depends_on_order else self._depth)
         self._pace = Pace(plan.function.reach)
         self._tasks: deque[Task] = deque()

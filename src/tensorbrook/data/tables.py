@@ -119,7 +119,8 @@ class _Sample:
 
     def _fits(self, path: str, line: int, fields: list[bytes], width: int) -> bool:
         if len(fields) != width and not self._is_lenient:
-            raise bad_line(path, line, csv_fields.wrong_width(fields, width, self._delimiter))
+            title = " Or is there a title above the header?" * (len(fields) > width)
+            raise bad_line(path, line, csv_fields.wrong_width(fields, width, self._delimiter) + title)
         return len(fields) == width
 
 

@@ -12,7 +12,7 @@ from ops.example import Example
 io, v1 = tf.io, tf.compat.v1
 folder = tempfile.TemporaryDirectory()  # removed when the tests end
 Path(folder.name, "a.txt").touch()
-writer = tf.summary.create_file_writer(Path(folder.name, "events"))
+writer = tf.summary.create_file_writer(str(Path(folder.name, "events")))
 FEATURE = {"int64_list": {"value": [1, 2]}}
 RECORD = tf.train.Example(features={"feature": {"x": FEATURE}}).SerializeToString()
 SEQUENCE = tf.train.SequenceExample(feature_lists={"feature_list": {"x": {"feature": [FEATURE]}}}).SerializeToString()

@@ -18,7 +18,7 @@ from tensorbrook.core.shapes import Dims, TensorType
 from tensorbrook.core.tensor import NDArray
 from tensorbrook.lib.io import wire
 from tensorbrook.lib.io.wire import ABSENT, Column, MalformedError
-from tensorbrook.ops.batching import Lanes
+from tensorbrook.ops.batching import Lanes, unmerged
 from tensorbrook.ops.filling import zeros
 from tensorbrook.ops.strings.elements import STRING, lengths_of, listed, shown
 
@@ -262,15 +262,17 @@ parse_example.no_gradient()
 
 @parse_example.batching
 def batch_parse_example(serialized: Lanes, names: Lanes, *operands: Any, **attrs: Any) -> Any:
-    """Lanes of one example each are a batch, if their results have the same shapes."""
+    """The examples of all the lanes are one batch, if their results have the same shapes."""
     *keys, defaults = operands
     is_fixed = not (
         attrs["sparse_types"] or attrs["ragged_value_types"] or any(None in x for x in attrs["dense_shapes"])
     )
-    if serialized.rank or names.tensor.dims != (0,) or not is_fixed or any(x.mapped for x in (*keys, *defaults)):
+    if names.tensor.dims != (0,) or not is_fixed or any(x.mapped for x in (*keys, *defaults)):
         return NotImplemented
     shared = [x.tensor for x in (names, *keys)]
-    return list(parse_example.results(serialized.stacked(), *shared, [x.tensor for x in defaults], **attrs))
+    records = serialized.merged() if serialized.rank else serialized.stacked()
+    results = parse_example.results(records, *shared, [x.tensor for x in defaults], **attrs)
+    return [unmerged(x, serialized.size, *serialized.shape) if serialized.rank else x for x in results]
 
 
 @op("ParseSequenceExampleV2", STRING)

@@ -82,12 +82,16 @@ def _merged_features(records: Sequence[bytes], keys: Sequence[bytes]) -> list[li
         merged = read("MergedExamples", _boundary().join([*records, b""])).features.entries
     except MalformedError:
         return None
-    count = len(merged.keys)
-    if count != len(merged.values):
+    names, features = merged.keys[:], merged.values[:]
+    count, step = len(names), len(names) // len(records)
+    if count != len(features) or not step:
         return None
+    if names == names[:step] * len(records) and features[step - 1 :: step] == [_BOUNDARY] * len(records):
+        places = {name: at for at, name in enumerate(names[:step])}  # which every example has in this order
+        return [features[places[key] :: step] if key in places else [b""] * len(records) for key in keys]
     numbers = {key: at for at, key in enumerate(keys)} | {_BOUNDARY: _END}
-    codes = collected(map(numbers.get, merged.keys[:], itertools.repeat(_OTHER)), (count,), np.intp)
-    values, is_end = collected(merged.values[:], (count,)), codes == _END
+    codes = collected(map(numbers.get, names, itertools.repeat(_OTHER)), (count,), np.intp)
+    values, is_end = collected(features, (count,)), codes == _END
     if values[is_end].tolist() != [_BOUNDARY] * len(records):  # a damaged record ran into the next
         return None
     table, wanted = np.full((len(keys), len(records)), b"", object), codes >= 0
