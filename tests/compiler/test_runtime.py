@@ -1,5 +1,6 @@
 """Native calls in use: errors, threads, forks, the disk cache, and when to compile."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import tensorbrook as tf
+from tensorbrook.backends.cpu import jit
 from tensorbrook.backends.cpu.cache import DiskCache
 from tensorbrook.compiler.runner import MOST_VARIANTS
 
@@ -186,3 +188,15 @@ def test_ops_with_no_lowering_run_between_compiled_regions():
         expected = np.mean([np.exp(2 * v) for v in x if v > 0])
         assert float(mean_of_positives(tf.constant(x))) == pytest.approx(expected)
     assert "Where, since it has no lowering (test_runtime.py:" in mean_of_positives.explain()
+
+
+def test_the_code_of_dropped_functions_is_unloaded_and_that_of_others_is_not(monkeypatch):
+    monkeypatch.setattr(jit, "_SPARE_KERNELS", 2)
+    kept = tf.function(lambda x: x * 3)
+    kept(tf.ones([7]))
+    for size in range(20, 28):
+        assert float(tf.function(lambda x: tf.reduce_sum(x * 2))(tf.ones([size]))) == 2 * size
+    gc.collect()
+    tf.function(lambda x: x * 5)(tf.ones([7]))
+    assert len(jit._libraries) - len(jit._in_use) <= 2
+    assert kept(tf.ones([7])).numpy().tolist() == [3] * 7

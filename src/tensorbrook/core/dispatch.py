@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from tensorbrook.core import dtypes, errors, shapes
 from tensorbrook.core.context import local, quiet
 from tensorbrook.core.convert import convert, first_dtype, is_tensor_like, to_static
 from tensorbrook.core.errors import DTypeError, OperandError
+from tensorbrook.core.graph import Graph
 from tensorbrook.core.location import Location, user_location
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.signature import KINDS
@@ -70,6 +72,7 @@ def apply(op: Op, inputs: list[Any], attrs: Mapping[str, Any], name: str | None 
         results = evaluate(op, arguments, attrs)
         outputs = [wrap(results[0])] if len(results) == 1 else list(map(wrap, results))
     else:
+        op = context.tracer.substitutes.get(op, op)
         outputs = context.tracer.add(op, inputs, attrs, name)
     for recorder in context.recorders:
         recorder.record(op, inputs, attrs, outputs)
@@ -127,8 +130,26 @@ def _check(op: Op, arguments: Sequence[Any], attrs: Mapping[str, Any], key: Any)
     types = infer(op, [x if operand.is_static else type_of(x) for x, operand in zip(arguments, operands)], attrs)
     if len(op.checked) >= _CHECKED_LIMIT:
         op.checked.clear()
-    checked = op.checked[key] = types, op.widens and any(map(_is_half, arguments))
+    checked = op.checked[_weakened(key)] = types, op.widens and any(map(_is_half, arguments))
     return checked
+
+
+def _weakened(key: Any) -> Any:
+    """An equal key that does not keep graphs or functions alive, nor the models and data to which they refer."""
+    if type(key) is tuple:
+        return tuple(map(_weakened, key))
+    return _Weak(key) if (isinstance(key, Graph) or callable(key)) and type(key).__weakrefoffset__ else key
+
+
+class _Weak:
+    def __init__(self, target: object) -> None:
+        self._target, self._hash = weakref.ref(target), hash(target)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return other is not None and self._target() is other
 
 
 def _fitted(results: Sequence[Any], types: Sequence[TensorType]) -> list[Any]:
@@ -172,4 +193,9 @@ def refusal(op: Op, cause: OperandError) -> Exception:
     """The exception for bad operands in the current context."""
     if local.context.tracer is None:
         return failure(op, cause, None)
-    return cause.while_tracing(failure(op, cause, None).message)
+    return type(cause).while_tracing(failure(op, cause, None).message)
+
+
+def refusal_like_an_op(message: str) -> Exception:
+    """The same, for a function that is a single op in TensorFlow."""
+    return errors.InvalidArgumentError(None, None, message) if local.context.tracer is None else ValueError(message)

@@ -7,7 +7,9 @@ import functools
 import hashlib
 import itertools
 import os
+import weakref
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -24,10 +26,12 @@ _NAMED_TARGETS = {
 llvm.initialize_all_targets()
 llvm.initialize_all_asmprinters()
 _linker = llvm.create_lljit_compiler()
-# Never disposed, nor is any library: a worker thread may be running its code while Python exits.
+# Never disposed: a worker thread may be running its code while Python exits.
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(_linker))
 _library_numbers = itertools.count()
-_addresses: dict[bytes, int] = {}
+_libraries: dict[bytes, Any] = {}  # of kernels, by the digest of their code, the last to be asked for last
+_in_use: weakref.WeakValueDictionary[bytes, Kernel] = weakref.WeakValueDictionary()
+_SPARE_KERNELS = 128  # that stay loaded with no program using them, for the next model that is much the same
 
 
 @functools.cache
@@ -67,6 +71,12 @@ def compile_object(code: str, target: Target) -> bytes:
 
 def link(code: str, exports: Sequence[str], imports: Mapping[str, int]) -> list[int]:
     """The addresses of `exports`, in a fresh copy of `code` that stays loaded."""
+    library = _load(code, exports, imports)
+    library.detach()
+    return [library[name] for name in exports]
+
+
+def _load(code: str, exports: Sequence[str], imports: Mapping[str, int]) -> Any:
     target = host_target()
     key = f"{llvm.llvm_version_info} {target}\n{code}"
     image = _disk().get(key)
@@ -77,14 +87,22 @@ def link(code: str, exports: Sequence[str], imports: Mapping[str, int]) -> list[
         builder.export_symbol(name)
     for name, address in imports.items():
         builder.import_symbol(name, address)
-    library = builder.link(_linker, f"tensorbrook{next(_library_numbers)}")
-    library.detach()
-    return [library[name] for name in exports]
+    return builder.link(_linker, f"tensorbrook{next(_library_numbers)}")
 
 
-def kernel_address(code: str) -> int:
-    """The address of a task's function. Tasks with the same code share one."""
+@dataclass
+class Kernel:
+    """A task's function, which stays loaded for as long as this object lives."""
+
+    address: int
+
+
+def kernel(code: str) -> Kernel:
+    """A task's function. Tasks with the same code share one."""
     digest = hashlib.sha256(code.encode()).digest()
-    if digest not in _addresses:
-        (_addresses[digest],) = link(code, ["kernel"], {})
-    return _addresses[digest]
+    library = _libraries[digest] = _libraries.pop(digest, None) or _load(code, ["kernel"], {})
+    found = _in_use.setdefault(digest, Kernel(library["kernel"]))
+    if len(_libraries) - len(_in_use) > _SPARE_KERNELS:
+        for unused in [key for key in _libraries if key not in _in_use][: -_SPARE_KERNELS // 2]:
+            _libraries.pop(unused).close()
+    return found

@@ -47,7 +47,8 @@ class CpuProgram:
             *(x.memory for x in program.outputs),
             *(inputs[i] for i in (*self._tensors, *self._read, *self._written)),
         ]
-        self._tables = _tables(steps, passed, self._constants, offsets)
+        self._kernels = [jit.kernel(shown("llvm", step.code)) for step in steps if not isinstance(step, Jump)]
+        self._tables = _tables(steps, self._kernels, passed, self._constants, offsets)
         self._plan, self._pool = self._tables[0].ctypes.data, _pool()
         self._name, self._labels = graph.name, labels_of(steps)
         kernels = tuple(report.describe_kernels(program))
@@ -86,7 +87,11 @@ class CpuProgram:
 
 
 def _tables(
-    steps: list[Step], passed: list[Buffer], constants: list[Buffer], offsets: dict[Buffer, int]
+    steps: list[Step],
+    kernels: list[jit.Kernel],
+    passed: list[Buffer],
+    constants: list[Buffer],
+    offsets: dict[Buffer, int],
 ) -> list[NDArray]:
     """The `%Plan` of `pool.ll`, followed by the tables that it points to."""
     arena = len(passed)
@@ -101,12 +106,12 @@ def _tables(
         np.int64,
     )
     pointers = np.zeros(len(slots), np.uint64)
-    entries, first = [], pointers.ctypes.data
+    entries, first, rest = [], pointers.ctypes.data, iter(kernels)
     for step in steps:
         if isinstance(step, Jump):
             entries.append((0, first, step.value, step.distance, step.cycles))
         else:
-            entries.append((jit.kernel_address(shown("llvm", step.code)), first, step.items, 0, 0))
+            entries.append((next(rest).address, first, step.items, 0, 0))
         first += pointers.itemsize * len(step.buffers)
     table = np.array(entries, np.int64)
     fields = arena + 2, bases, len(slots), slots, pointers, len(steps), table
