@@ -52,7 +52,7 @@ class Subroutine:
         return [self, *(member for derived in self._derived.values() for member in derived.family())]
 
     def _call_plainly(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        return [wrap(array) for array in self.run([x.array if type(x) is EagerTensor else value_of(x) for x in inputs])]
+        return list(map(wrap, self.run([x.array if isinstance(x, EagerTensor) else value_of(x) for x in inputs])))
 
     def _call_with_tangents(self, inputs: Sequence[Tensor], accumulator: Tangents) -> list[Tensor]:
         tangents = list(map(accumulator.of, inputs))

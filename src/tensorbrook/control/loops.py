@@ -90,7 +90,8 @@ def _run(cond: Callable[..., Any], body: Callable[..., Any], loop_vars: Any, max
     state, steps = loop_vars, 0
     while (limit is None or steps < limit) and cond(*state):
         state, steps = _as_state(body(*state), loop_vars), steps + 1
-        _check_structure(loop_vars, state, "loop_vars")
+        if not same_structure(loop_vars, state):
+            _check_structure(made_like(loop_vars, state), made_like(state, loop_vars), "loop_vars")
     return nest.map_structure(lambda x: x if x is None or isinstance(x, CompositeTensor) else convert(x), state)
 
 

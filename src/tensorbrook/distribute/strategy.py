@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 from tensorbrook.core import nest
 from tensorbrook.core.tensor import CPU_DEVICE
 from tensorbrook.distribute.values import InputContext, ReduceOp, ValueContext
+from tensorbrook.function.autograph.calls import converts_callees
 from tensorbrook.lib.math.reductions import reduce_mean, reduce_sum
 
 
@@ -34,6 +35,7 @@ class Strategy:
         with contextlib.nullcontext() if get_strategy() is self else _entered(self, None):
             yield self
 
+    @converts_callees
     def run(
         self,
         fn: Callable[..., Any],
@@ -142,6 +144,7 @@ class ReplicaContext:
         """How many replicas' gradients are summed."""
         return self.strategy.num_replicas_in_sync
 
+    @converts_callees
     def merge_call(
         self, merge_fn: Callable[..., Any], args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:

@@ -6,8 +6,9 @@ import functools
 import os
 import types
 import weakref
+from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, MethodType
-from typing import Any
+from typing import Any, TypeVar
 
 from tensorbrook.function.autograph import branches, operators, overloads, state
 from tensorbrook.function.autograph.frame import Frame
@@ -16,6 +17,8 @@ from tensorbrook.function.autograph.rewrite import rewrite
 from tensorbrook.function.autograph.source import compile_like, definition_of
 from tensorbrook.function.autograph.staged_loop import LoopOptions
 from tensorbrook.function.autograph.syntax import RUNTIME
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 # These never branch on a symbolic tensor, and converting them would only take time.
 _LIBRARIES = frozenset(
@@ -51,10 +54,18 @@ def converted(function: Any) -> Any:
 def _callee(function: Any) -> Any:
     if type(function) is FunctionType and function.__name__ in _TRACERS and _is_library(function):
         return functools.partial(_call_with_converted, function)
+    if type(function) is MethodType and getattr(function.__func__, "converts_callees", None) is True:
+        return functools.partial(_call_with_converted, function)
     return overloads.BY_ID.get(id(function)) or converted(function)
 
 
-def _call_with_converted(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+def converts_callees(method: Method) -> Method:
+    """Mark a library's method whose functions, when converted code passes them to it, are converted too."""
+    vars(method)["converts_callees"] = True
+    return method
+
+
+def _call_with_converted(function: FunctionType | MethodType, /, *args: Any, **kwargs: Any) -> Any:
     return function(*map(converted, args), **{name: converted(value) for name, value in kwargs.items()})
 
 
