@@ -115,7 +115,7 @@ def test_operands_that_share_a_dtype_are_cast_to_it():
         ([X, node("y", "Neg", "x", attrs='attr { key: "T" value { i: 1 } }')], ValueError, "kind type"),
         ([X, node("y", "Neg", "x", attrs='attr { key: "odd" value { i: 1 } }')], ValueError, "no attribute `odd`"),
         ([X, node("y", "Unheard", "x")], tf.errors.NotFoundError, "Unheard, of the node 'y'"),
-        ([X, node("y", "Merge", "x", "y")], tf.errors.NotFoundError, "lower_control_flow"),
+        ([X, node("y", "Merge", "x", "x")], NotImplementedError, "would not make"),
     ],
 )
 def test_a_broken_graph_is_explained(nodes, error, message):
