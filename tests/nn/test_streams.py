@@ -68,3 +68,10 @@ def test_initializers_fill_a_shape():
     assert tf.random_normal_initializer(seed=3).get_config() == {"mean": 0.0, "stddev": 0.05, "seed": 3}
     with pytest.raises(TypeError, match="3 elements"):
         tf.constant_initializer([1, 2, 3])([2, 2])
+
+
+def test_a_second_categorical_draw_is_tensorflows():
+    tf.random.set_seed(3)
+    logits = np.random.default_rng(0).normal(size=(2, 3)).astype(np.float32)
+    _, second = (tf.random.categorical(logits, 5, seed=1) for _ in range(2))
+    assert second.numpy().tolist() == [[0, 1, 1, 1, 2], [0, 0, 0, 2, 2]]

@@ -275,7 +275,7 @@ def random_shuffle_shape(stream: TensorType, value: TensorType) -> TensorType:
 @op("Multinomial", dtypes.FLOATS, effect=Effect.WRITES, widens=True)
 def multinomial(stream: Handle, logits: Array, num_samples: Static, *, output_dtype: DType = dtypes.int64) -> Array:
     """Classes drawn from the softmax of each row."""
-    reserved = (len(logits), -(-num_samples // 4) * 4, 2 if logits.dtype == np.float64 else 1)
+    reserved = (len(logits), -(-num_samples // 4) * 4, 2)  # Each sample is a double, whatever the logits are.
     return _classes(reserve(stream, reserved), logits, num_samples)
 
 
