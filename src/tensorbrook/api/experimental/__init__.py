@@ -6,6 +6,8 @@ if TYPE_CHECKING:
     from tensorbrook.api.experimental import numpy as numpy
     from tensorbrook.core.dtypes import float8_e4m3fn as float8_e4m3fn
     from tensorbrook.core.dtypes import float8_e5m2 as float8_e5m2
+    from tensorbrook.lib.extension_types import ExtensionType as ExtensionType
+    from tensorbrook.lib.extension_types import ExtensionTypeSpec as ExtensionTypeSpec
     from tensorbrook.lib.optional import Optional as Optional
     from tensorbrook.lib.ragged.partition import RowPartition as RowPartition
     from tensorbrook.lib.ragged.shape import DynamicRaggedShape as DynamicRaggedShape
