@@ -159,3 +159,13 @@ def test_an_accumulator_keeps_no_tangent_of_a_dead_tensor():
         y = y * 2
     assert first() is None
     assert float(accumulator.jvp(y)) == 4
+
+
+def test_gradients_of_slices_add_up_without_changing_their_parts():
+    x, upstream = tf.zeros([3, 2]), tf.ones([3, 2])
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        parts = [x[0], x[tf.constant(1)], x[None, ::-2, 1], x[0, 0], tf.identity(x)]
+    gradient = tape.gradient(parts, x, [None] * 4 + [upstream])
+    assert gradient.numpy().tolist() == [[3, 3], [2, 2], [1, 2]]
+    assert upstream.numpy().tolist() == [[1, 1]] * 3

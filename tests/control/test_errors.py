@@ -46,7 +46,7 @@ MISTAKES = [
     (choosing(lambda x: None), ValueError, "Make every branch give the same structure"),
     (leaking, ValueError, "cannot be used outside"),
     (through_an_op_with_no_gradient, LookupError, "has no gradient.*tf.custom_gradient"),
-    (lambda x: tf.map_fn(tf.size, x), ValueError, "fn_output_signature"),
+    (lambda x: tf.map_fn(tf.size, x), tf.errors.InvalidArgumentError, "fn_output_signature"),
 ]
 
 

@@ -165,3 +165,28 @@ def test_assert_statement_is_checked_when_the_graph_runs():
         checked(tf.constant(1))
     with pytest.raises(AssertionError):
         checked(1)
+
+
+def bitcast_gradient(x):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = tf.bitcast(x, tf.float32)
+    return tape.gradient(y, x)
+
+
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [
+        ("LookupError", bitcast_gradient),
+        ("ValueError", lambda x: tf.convert_to_tensor(tf.RaggedTensor.from_tensor(x))),
+        ("InvalidArgumentError", lambda x: tf.slice(x, [0, 0], [3, 1])),
+        ("InvalidArgumentError", lambda x: tf.transpose(x, [0, 0])),
+        ("InvalidArgumentError", lambda x: tf.map_fn(lambda row: row > 0, x)),
+        ("InvalidArgumentError", lambda x: tf.TensorArray(tf.int32, 1).write(0, x)),
+    ],
+)
+def test_classes_that_are_the_same_eagerly_and_traced(name, function):
+    for run in (function, tf.function(function)):
+        with pytest.raises(Exception, match=r"\w") as caught:
+            run(tf.ones([2, 2]))
+        assert type(caught.value).__name__ == name

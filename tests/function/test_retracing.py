@@ -177,3 +177,13 @@ def test_static_values_follow_partly_known_shapes():
         return tf.zeros(tf.concat([shape[::-1], [5]], 0))
 
     assert tf.function(check).get_concrete_function(tf.TensorSpec([None, 3])).output_shapes.as_list() == [3, None, 5]
+
+
+def test_frequent_retracing_gets_one_warning(caplog):
+    seldom, often = tf.function(lambda x: x), tf.function(lambda number: number)
+    for at in range(30):
+        seldom(at // 4)
+        often(at % 8)
+    assert len(caplog.messages) == 1
+    assert "5 of the last 5 calls" in caplog.messages[0]
+    assert "number" in caplog.messages[0]

@@ -252,6 +252,8 @@ if TYPE_CHECKING:  # These load on first use, here and in any other namespace: s
     from tensorbrook.graphs.gradients import hessians as hessians
     from tensorbrook.graphs.importing import import_graph_def as import_graph_def
     from tensorbrook.graphs.operation import Operation as Operation
+    from tensorbrook.graphs.registered_gradients import RegisterGradient as RegisterGradient
+    from tensorbrook.graphs.registered_gradients import no_gradient as no_gradient
     from tensorbrook.lib.arrays import guarantee_const as guarantee_const
     from tensorbrook.lib.arrays import parallel_stack as parallel_stack
     from tensorbrook.lib.clock import timestamp as timestamp

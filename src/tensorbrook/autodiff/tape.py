@@ -10,6 +10,7 @@ import contextvars
 import functools
 import itertools
 import operator
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,6 +19,7 @@ import numpy as np
 from tensorbrook.core import dtypes
 from tensorbrook.core.context import local
 from tensorbrook.core.convert import convert
+from tensorbrook.core.errors import shown_as_base
 from tensorbrook.core.indexed_slices import IndexedSlices
 from tensorbrook.core.late import late
 from tensorbrook.core.location import user_location
@@ -26,6 +28,7 @@ from tensorbrook.core.shapes import is_known
 from tensorbrook.core.tensor import EagerTensor, Tensor, wrap
 from tensorbrook.ops.families import sum_to_shape
 from tensorbrook.ops.resources import read_variable
+from tensorbrook.ops.slicing import Masks, strided_slice_gradient, subscript
 
 Cotangent: TypeAlias = Tensor | IndexedSlices
 Backward: TypeAlias = Callable[[list[Cotangent | None]], Sequence[Cotangent | None]]
@@ -171,6 +174,8 @@ class Tape:
                         ):
                             if part is not None and uid in relevant:
                                 totals.add(uid, part)
+                elif rule is strided_slice_gradient and totals.added_to_slice(target, dy, *arguments):
+                    continue
                 elif target in relevant and (dx := rule(dy, *arguments)) is not None:
                     if shape is not None:
                         dx = sum_to_shape(dx, _resolved(shape))
@@ -198,6 +203,21 @@ class _Totals(dict[int | None, Any]):
 
     def __init__(self, kept: set[int | None]) -> None:
         self._kept = kept
+        self._private: dict[int | None, weakref.ref[EagerTensor]] = {}  # totals that nothing else has seen
+
+    def added_to_slice(
+        self, uid: int | None, dy: Tensor, shape: Any, begin: Any, end: Any, strides: Any, *masks: int
+    ) -> bool:
+        """Add the gradient of a slice in place, if nothing is recording. Then a loop over `xs[t]` takes linear time."""
+        total, context = self.get(uid), local.context
+        if type(total) is not EagerTensor or type(dy) is not EagerTensor or context.recorders or context.tracer:
+            return False
+        if uid not in self._private or self._private[uid]() is not total:
+            total = self[uid] = wrap(total.array.copy())
+            self._private[uid] = weakref.ref(total)
+        block = subscript(begin, end, strides, Masks(*masks))
+        total.array[block] = context.quietly(np.add, total.array[block], dy.array)
+        return True
 
     def add(self, uid: int | None, part: Cotangent) -> None:
         total = self.get(uid)
@@ -232,6 +252,7 @@ def add_cotangents(parts: Sequence[Cotangent]) -> Cotangent:
     return IndexedSlices(values, late.concat(indices, 0), sparse[0].dense_shape)
 
 
+@shown_as_base
 class MissingGradient(LookupError):
     """A derivative was needed of something that has none."""
 

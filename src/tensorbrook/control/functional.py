@@ -12,6 +12,7 @@ from tensorbrook.core import dtypes, nest, shapes
 from tensorbrook.core.composite import CompositeTensor, RowSpec
 from tensorbrook.core.context import executing_eagerly
 from tensorbrook.core.convert import convert
+from tensorbrook.core.errors import InvalidArgumentError
 from tensorbrook.core.late import late
 from tensorbrook.core.spec import TensorSpec, spec_of
 from tensorbrook.core.tensor import Tensor
@@ -153,9 +154,8 @@ def _like(returned: Any, specs: Any, fix: str) -> list[Tensor]:
             continue
         results.append(as_tensor(value, "the result of fn", spec.dtype))
         if results[-1].dtype is not spec.dtype:
-            raise ValueError(
-                located(f"`fn` returned {results[-1].dtype.name}, but should have {spec.dtype.name}. {fix}")
-            )
+            message = f"`fn` returned {results[-1].dtype.name}, but should have {spec.dtype.name}. {fix}"
+            raise InvalidArgumentError(None, None, located(message))
     return results
 
 

@@ -194,7 +194,7 @@ class TensorArray(CompositeTensor):
         tensor = convert(value, hint=self._dtype)
         if tensor.dtype is not self._dtype:
             message = f"This TensorArray holds {self._dtype.name}, got {tensor.dtype.name}. Convert it with tf.cast."
-            raise errors.InvalidArgumentError(None, None, message) if executing_eagerly() else ValueError(message)
+            raise errors.InvalidArgumentError(None, None, message)
         return tensor
 
     def _checked(self, index: Any, *, grows: bool) -> int:

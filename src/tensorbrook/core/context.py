@@ -35,6 +35,7 @@ class Tracer(Protocol):
     """Something that turns ops into the nodes of a graph."""
 
     variable_class: type[Any] | None  # what `tf.Variable` makes here, if not itself
+    substitutes: dict[Op, Op]  # what is traced in place of an op, to give it another gradient
 
     def scope_name(self, name: str) -> str:
         """What a new name scope is called."""
@@ -65,13 +66,14 @@ quiet = _quiet.copy
 class Context:
     """Where ops go: to `tracer` or, if that is None, straight to their kernels."""
 
-    __slots__ = ("name_scope", "outer", "quietly", "recorders", "tracer")
+    __slots__ = ("is_lifted", "name_scope", "outer", "quietly", "recorders", "tracer")
     standing: ClassVar[tuple[Recorder, ...]] = ()  # the recorders with which every context starts
 
     def __init__(self, tracer: Tracer | None = None, outer: Context | None = None) -> None:
         self.tracer, self.outer = tracer, outer
         self.recorders = self.standing
         self.name_scope = ""
+        self.is_lifted = False  # out of a graph, by `init_scope`
         self.quietly = quiet().run  # spares the smallest ops a copy; raises RuntimeError if it is already running
 
 
@@ -126,6 +128,7 @@ def init_scope() -> Iterator[None]:
     """Leave every function being traced, and pause every tape, so that ops run now."""
     context = Context()
     context.name_scope = local.context.name_scope
+    context.is_lifted = local.context.is_lifted or local.context.tracer is not None
     with using(context):
         yield
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+import functools
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
 
 (
     OK,
@@ -23,6 +25,15 @@ from typing import Any, ClassVar
     DATA_LOSS,
     UNAUTHENTICATED,
 ) = range(17)
+
+
+Error = TypeVar("Error", bound=type[Exception])
+
+
+def shown_as_base(error: Error) -> Error:
+    """For a subclass that only we catch. Programs that print the class's name see the one that TensorFlow raises."""
+    error.__name__ = error.__mro__[1].__name__
+    return error
 
 
 class OpError(Exception):
@@ -131,10 +142,16 @@ class OperandError(Exception):
     and `while_tracing` when building a graph.
     """
 
-    while_tracing: ClassVar[type[Exception]] = ValueError
+    while_tracing: ClassVar[Callable[[str], Exception]] = ValueError
 
 
 class DTypeError(OperandError):
     """An operand has the wrong dtype."""
 
     while_tracing = TypeError
+
+
+class LateOperandError(OperandError):
+    """A fault that TensorFlow finds only when the op runs, so it has the same class while tracing."""
+
+    while_tracing = functools.partial(InvalidArgumentError, None, None)

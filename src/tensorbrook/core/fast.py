@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from types import MappingProxyType
+from types import FunctionType, MappingProxyType
 from typing import Any, Protocol
 
 import numpy as np
@@ -138,6 +138,11 @@ def binary(
     fallback = overloadable(general or op, Family.BINARY if op.broadcasts else None, function)
     function.__name__, function.__doc__ = op.kernel.__name__, op.kernel.__doc__
     return function
+
+
+def named(function: Any, name: str) -> Binary:
+    """A function from `binary`, with a default `name`. It is a copy, since a wrapper would slow every eager call."""
+    return FunctionType(function.__code__, function.__globals__, function.__name__, (name,), function.__closure__)
 
 
 def call(op: Op, x: Tensor, *statics: Any, name: str | None = None, **attrs: Any) -> Tensor:

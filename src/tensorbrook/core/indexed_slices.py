@@ -65,8 +65,8 @@ class IndexedSlices(CompositeTensor):
         return IndexedSlicesSpec(shape, values.dtype, indices.dtype, shape_dtype, indices.shape)
 
     def __str__(self) -> str:
-        dense_shape = "" if self.dense_shape is None else f", dense_shape={self.dense_shape}"
-        return f"IndexedSlices(indices={self.indices}, values={self.values}{dense_shape})"
+        dense_shape = "" if self.dense_shape is None else f", dense_shape={self.dense_shape!s}"
+        return f"IndexedSlices(indices={self.indices!s}, values={self.values!s}{dense_shape})"
 
 
 class IndexedSlicesSpec(TypeSpec):

@@ -20,6 +20,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
+from tensorbrook.core.errors import shown_as_base
+
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,6 +29,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OVERLOADS: dict[tuple[type, Any], Callable[..., Any]] = {}
 
 
+@shown_as_base
 class NotDenseError(ValueError):
     """A composite tensor was given where a dense one is needed."""
 

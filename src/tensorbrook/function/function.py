@@ -23,6 +23,7 @@ from tensorbrook.function.autograph.source import read_early
 from tensorbrook.function.concrete import ConcreteFunction
 from tensorbrook.function.explain import Explanation, explain
 from tensorbrook.function.traces import Traces
+from tensorbrook.trace.builder import current_builder
 
 
 class _Mode:
@@ -41,7 +42,8 @@ def functions_run_eagerly() -> bool:
 
 def inside_function() -> bool:
     """Whether a `tf.function` is being traced."""
-    return local.context.tracer is not None
+    builder = current_builder()
+    return local.context.is_lifted or (builder is not None and builder.tensor_class is SymbolicTensor)
 
 
 def is_symbolic_tensor(tensor: Any) -> bool:
@@ -97,6 +99,7 @@ class Function(Traced):
         """Run the trace for these arguments."""
         if _Mode.eager:
             return self.__wrapped__(*args, **kwargs)
+        self._traces.calls += 1
         if found := self._traces.shortcuts.find(args, kwargs):
             return found[0].call_flat(found[1], found[2])
         arguments = self._bind(args, kwargs)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import inspect
+import logging
 import os
 import threading
 import weakref
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -22,6 +23,8 @@ from tensorbrook.function.concrete import ConcreteFunction
 from tensorbrook.function.explain import why_retraced
 from tensorbrook.function.shortcuts import Shortcuts
 
+_TOO_MANY, _RECENT = 5, 10  # traces, within so many calls
+
 
 class Traces:
     """Finds the trace for a call, or makes it. With `relax`, a new trace also covers the shapes of earlier ones."""
@@ -30,6 +33,9 @@ class Traces:
         self._name, self._relax, self._autograph = name, relax, autograph
         self.made: dict[ConcreteFunction, str] = {}  # each with the reason that no earlier one would do
         self.count = 0  # of times that the Python function has run
+        self.calls = 0
+        self._tracing_calls = deque[int](maxlen=_TOO_MANY)
+        self._has_warned = False
         self.shortcuts = Shortcuts[ConcreteFunction]()
         self._by_structure: dict[Hashable, list[ConcreteFunction]] = {}
         self._policies: dict[str, Policy] = defaultdict(Policy)  # one for the traces, one for their gradients, ...
@@ -51,10 +57,23 @@ class Traces:
                 if found.is_closed:
                     self._by_structure.setdefault(arguments.structures, []).append(found)
                     self.made[found] = why_retraced(list(self.made), arguments)
+                    self._warn_if_frequent(self.made[found])
                     self.shortcuts.clear()
                     for argument in arguments.objects:
                         weakref.finalize(argument, _forget, weakref.ref(self), arguments.structures).atexit = False
             return found
+
+    def _warn_if_frequent(self, reason: str) -> None:
+        recent = self._tracing_calls
+        if self.calls not in recent:  # `get_concrete_function` is no call
+            recent.append(self.calls)
+        if len(recent) == _TOO_MANY and self.calls - recent[0] < _RECENT and not self._has_warned:
+            self._has_warned = True
+            logging.getLogger("tensorflow").warning(
+                "%d of the last %d calls to %s triggered tf.function retracing, which is slow. The last time: %s. "
+                "Pass tensors rather than Python numbers, and use `reduce_retracing=True` for shapes that vary.",
+                *(_TOO_MANY, self.calls - recent[0] + 1, self._name, reason),
+            )
 
     def forget(self, structures: Hashable) -> None:
         """Drop the traces for an argument that no longer exists, and with them the variables that they captured."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import contextlib
 import functools
 import re
@@ -10,11 +11,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from tensorbrook.core import context, graph
+from tensorbrook.core import context, graph, nest
 from tensorbrook.core.graph import Node, SymbolicTensor
 from tensorbrook.core.indexed_slices import IndexedSlices
-from tensorbrook.core.tensor import EagerTensor
+from tensorbrook.core.tensor import EagerTensor, Tensor
 from tensorbrook.graphs.operation import Operation
+from tensorbrook.graphs.registered_gradients import substitutes
 from tensorbrook.graphs.variables import GraphVariable
 from tensorbrook.lib.devices import device
 from tensorbrook.lib.scopes import get_current_name_scope, name_scope
@@ -31,7 +33,7 @@ class _DefaultSessions(threading.local):
 default_sessions = _DefaultSessions()
 
 
-class Graph:
+class Graph(metaclass=abc.ABCMeta):  # noqa: B024 (so that a function's finished graph can count as one)
     """Operations, joined by tensors. Ops inside `with graph.as_default()` are added, for a session to run."""
 
     building_function = False
@@ -160,6 +162,20 @@ class Graph:
             raise ValueError("There is no default session. Pass `session`, or use `with session.as_default()`.")
         return (session or default_sessions.stack[-1]).run(fetch, feed_dict)
 
+    @contextlib.contextmanager
+    def gradient_override_map(self, op_type_map: Mapping[str, str]) -> Iterator[None]:
+        """A context in which new operations of each type take the gradient that is registered under another name."""
+        if not isinstance(op_type_map, dict) or not all(
+            isinstance(x, str) for x in nest.flatten(list(op_type_map.items()))
+        ):
+            raise TypeError(f"`op_type_map` must be a dict from strings to strings, got {op_type_map!r}")
+        outer = self._builder.substitutes
+        self._builder.substitutes = outer | substitutes(op_type_map)
+        try:
+            yield
+        finally:
+            self._builder.substitutes = outer
+
     # Names
 
     def unique_name(self, name: str, mark_as_used: bool = True) -> str:
@@ -229,6 +245,31 @@ class FuncGraph(Graph):
         self.name = name
         self._show(builder or GraphBuilder(name, current_builder()))
 
+    @property
+    def variables(self) -> tuple[Any, ...]:
+        """The variables that the function uses."""
+        return tuple(self._builder.variables.values())
+
+    @property
+    def trainable_variables(self) -> tuple[Any, ...]:
+        """Those of `variables` that are trainable."""
+        return tuple(variable for variable in self.variables if variable.trainable)
+
+    @property
+    def external_captures(self) -> list[Tensor]:
+        """The tensors from outside that the function uses."""
+        return self._builder.captured
+
+    @property
+    def internal_captures(self) -> list[SymbolicTensor]:
+        """The placeholders that stand for `external_captures`."""
+        return list(map(self._builder.capture, self.external_captures))
+
+    @property
+    def captures(self) -> list[tuple[Tensor, SymbolicTensor]]:
+        """Each tensor from outside, with its placeholder."""
+        return list(zip(self.external_captures, self.internal_captures, strict=True))
+
     def _nodes(self) -> list[Node]:
         builder = self._builder
         return [*(x.node for x in (*builder.arguments, *map(builder.capture, builder.captured))), *builder.nodes]
@@ -274,5 +315,7 @@ _TENSOR_LINKS = {
 }
 for _name, _link in _TENSOR_LINKS.items():
     setattr(SymbolicTensor, _name, _link)
-for _name in ("operations", "get_operations", "get_operation_by_name", "get_tensor_by_name", "as_graph_def"):
-    setattr(graph.Graph, _name, _of_tracer(_name))
+for _name in dir(FuncGraph):
+    if not _name.startswith("_"):
+        setattr(graph.Graph, _name, _of_tracer(_name))
+FuncGraph.register(graph.Graph)

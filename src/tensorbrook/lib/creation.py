@@ -25,6 +25,7 @@ from tensorbrook.lib.naming import names_result
 from tensorbrook.ops import filling, joining, shaping
 from tensorbrook.ops.families import shape_of
 from tensorbrook.ops.statics import as_int32, joined
+from tensorbrook.trace.builder import current_builder
 
 _RANGE_DTYPES = [dtypes.int32, dtypes.int64, dtypes.float16, dtypes.bfloat16, dtypes.float32, dtypes.float64]
 
@@ -76,12 +77,15 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
     """`value` as a tensor. It must take `dtype`; it takes `dtype_hint` if it can."""
     if dtype is None and isinstance(value, Tensor):
         return value
-    return convert(value, _optional_dtype(dtype), _optional_dtype(dtype_hint))
+    tensor = convert(value, _optional_dtype(dtype), _optional_dtype(dtype_hint))
+    if isinstance(tensor, SymbolicTensor) and (builder := current_builder()) is not None:
+        builder.name_constant(tensor, local.context.name_scope + (name or "Const"))
+    return tensor
 
 
 def is_tensor(x: Any) -> bool:
-    """Whether `x` is a tensor, a variable or a composite of tensors."""
-    return isinstance(x, TensorLike | CompositeTensor)
+    """Whether `x` is a variable or a tensor: dense, sparse, ragged or in slices. A dataset or optional is none."""
+    return isinstance(x, TensorLike) or (isinstance(x, CompositeTensor) and hasattr(x, "values"))
 
 
 def get_static_value(tensor: Any, partial: bool = False) -> Any:

@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from tensorbrook.core import errors, shapes
-from tensorbrook.core.context import executing_eagerly
+from tensorbrook.core import shapes
 from tensorbrook.core.convert import to_static
+from tensorbrook.core.dispatch import refusal_like_an_op
 from tensorbrook.core.late import late
 from tensorbrook.core.shapes import Dim
 from tensorbrook.core.tensor import Tensor
@@ -87,10 +87,6 @@ def _diagonal(term: _Term) -> _Term:
     return term
 
 
-def _mismatch(message: str) -> Exception:
-    return errors.InvalidArgumentError(None, None, message) if executing_eagerly() else ValueError(message)
-
-
 def _split(subscript: str, equation: str) -> tuple[str, bool, str]:
     match = _SUBSCRIPT.fullmatch(subscript)
     if match is None:
@@ -104,7 +100,7 @@ def _label(tensor: Tensor, subscript: str, equation: str) -> _Term:
         tensor = shaping.ensure_shape(tensor, shape=(None,) * len(before + after))
     extra = len(tensor.dims or ()) - len(before + after)
     if extra < 0 or (extra and not has_ellipsis):
-        raise _mismatch(f"einsum: the subscript {subscript!r} does not fit an operand of shape {tensor.shape}")
+        raise refusal_like_an_op(f"einsum: the subscript {subscript!r} does not fit an operand of shape {tensor.shape}")
     return _Term(tensor, (*before, *range(-extra, 0), *after))
 
 
@@ -117,7 +113,9 @@ def _output_labels(terms: Sequence[_Term], subscript: str | None, equation: str)
     if len(set(before + after)) < len(before + after) or not counts.keys() >= set(before + after):
         raise ValueError(f"einsum: each output label must be in an input, and appear only once; got {equation!r}")
     if ellipsis and not has_ellipsis:
-        raise _mismatch(f"einsum: the output needs a `...` for the axes that the inputs' stand for, got {equation!r}")
+        raise refusal_like_an_op(
+            f"einsum: the output needs a `...` for the axes that the inputs' stand for, got {equation!r}"
+        )
     return (*before, *ellipsis, *after)
 
 
@@ -128,7 +126,7 @@ def _known_sizes(terms: Sequence[_Term], caller: str) -> dict[Hashable, int]:
         for label, dim in zip(term.labels, dims, strict=False):
             if dim is not None and sizes.setdefault(label, dim) != dim and not isinstance(label, int):
                 given = " and ".join(shapes.show(term.tensor.dims) for term in terms)
-                raise _mismatch(
+                raise refusal_like_an_op(
                     f"{caller}: axis {label} has both size {sizes[label]} and size {dim}, in shapes {given}"
                 )
     return sizes
@@ -223,7 +221,9 @@ def _tensordot_of_any_rank(a: Tensor, b: Tensor, axes: Any) -> Tensor:
 def _paired(x: Tensor, side: str, axes: Sequence[int]) -> _Term:
     rank = len(x.dims or ())
     if any(not -rank <= axis < rank for axis in axes) or len({axis % rank for axis in axes}) < len(axes):
-        raise _mismatch(f"tensordot: {list(axes)} are not distinct axes of `{side}`, which has shape {x.shape}")
+        raise refusal_like_an_op(
+            f"tensordot: {list(axes)} are not distinct axes of `{side}`, which has shape {x.shape}"
+        )
     pairs = {axis % rank: f"pair {number}" for number, axis in enumerate(axes)}
     return _Term(x, tuple(pairs.get(axis, f"{side}{axis}") for axis in range(rank)))
 

@@ -68,8 +68,8 @@ _SYMMETRIC = {
 }
 
 operators.bind(
-    **_ARITHMETIC,
-    **{f"r{name}": _reflected(function) for name, function in _ARITHMETIC.items()},
+    **{name: fast.named(function, name) for name, function in _ARITHMETIC.items()},
+    **{f"r{name}": _reflected(fast.named(function, name)) for name, function in _ARITHMETIC.items()},
     **_SYMMETRIC,
     **{f"r{name}": function for name, function in _SYMMETRIC.items()},
     neg=elementwise.negative,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from tensorbrook.core import dtypes, operators
+from tensorbrook.core import dtypes, fast, operators
 from tensorbrook.core.convert import convert, first_dtype, is_tensor_like
 from tensorbrook.core.late import late
 from tensorbrook.core.overloads import NotDenseError, overloadable
@@ -38,7 +38,9 @@ def _product(transpose_a: bool, transpose_b: bool, a: Any, b: Any, name: str | N
 _PRODUCTS = {flags: ops.shortcut(*flags, functools.partial(_product, *flags)) for flags in ops.PRODUCTS}
 _plain = _PRODUCTS[False, False]
 
-operators.bind(matmul=_plain, rmatmul=lambda b, a: _plain(a, b))
+_operator = fast.named(_plain, "matmul")
+
+operators.bind(matmul=_operator, rmatmul=lambda b, a: _operator(a, b))
 
 
 def matmul(

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from tensorbrook.core import dtypes, shapes
-from tensorbrook.core.context import executing_eagerly
 from tensorbrook.core.convert import convert, to_static
-from tensorbrook.core.errors import InvalidArgumentError
+from tensorbrook.core.dispatch import refusal_like_an_op
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib import arrays, debugging
 from tensorbrook.lib.creation import zeros
@@ -23,17 +22,13 @@ from tensorbrook.ops.families import shape_of
 from tensorbrook.ops.statics import Size, as_indices, as_int32, joined, product
 
 
-def _refusal(message: str) -> Exception:
-    return InvalidArgumentError(None, None, message) if executing_eagerly() else ValueError(message)
-
-
 def _split_shape(x: Tensor, count: int) -> tuple[Sequence[Size], Any]:
     """The lengths of the first `count` axes, and the rest of the shape."""
     if x.dims is None:
         shape = shaping.shape(x)
         return [shape[axis] for axis in range(count)], shape[count:]
     if len(x.dims) < count:
-        raise _refusal(f"The input must have rank {count} or more, got shape {x.shape}")
+        raise refusal_like_an_op(f"The input must have rank {count} or more, got shape {x.shape}")
     sizes = sizes_of(x)
     return sizes[:count], sizes[count:]
 
@@ -41,7 +36,7 @@ def _split_shape(x: Tensor, count: int) -> tuple[Sequence[Size], Any]:
 def _quotient(size: Size, divisor: Size, what: str) -> Size:
     """With unknown sizes, the reshape that follows finds any remainder."""
     if isinstance(size, int) and isinstance(divisor, int) and size % divisor:
-        raise _refusal(f"{what} must be a multiple of {divisor}, got {size}")
+        raise refusal_like_an_op(f"{what} must be a multiple of {divisor}, got {size}")
     return size // divisor
 
 
@@ -50,17 +45,17 @@ def _blocks(block_shape: Any, margins: Any, what: str) -> tuple[Sequence[Size], 
     block_shape, margins = (as_int32(x) if isinstance(x, Tensor) else x for x in map(to_static, (block_shape, margins)))
     given = convert(block_shape, dtypes.int32)
     if not shapes.is_known(given.dims) or len(given.dims) != 1:
-        raise _refusal(f"`block_shape` must be a vector of known length, got shape {given.shape}")
+        raise refusal_like_an_op(f"`block_shape` must be a vector of known length, got shape {given.shape}")
     (count,) = given.dims
     if count and not convert(margins).shape.is_compatible_with([count, 2]):
-        raise _refusal(f"`{what}` must have shape [{count}, 2], got {convert(margins).shape}")
+        raise refusal_like_an_op(f"`{what}` must have shape [{count}, 2], got {convert(margins).shape}")
     blocks, pairs = [block_shape[at] for at in range(count)], [(margins[at][0], margins[at][1]) for at in range(count)]
     if any(isinstance(x, int) and x < 1 for x in blocks):
-        raise _refusal(f"`block_shape` must be positive, got {blocks}")
+        raise refusal_like_an_op(f"`block_shape` must be positive, got {blocks}")
     if isinstance(margins, Tensor):
         debugging.assert_non_negative(margins, f"`{what}` must not be negative.")
     elif any(x < 0 for pair in pairs for x in pair):
-        raise _refusal(f"`{what}` must not be negative, got {pairs}")
+        raise refusal_like_an_op(f"`{what}` must not be negative, got {pairs}")
     return blocks, pairs
 
 
@@ -104,7 +99,7 @@ def batch_to_space(input: Any, block_shape: Any, crops: Any, name: str | None = 
     sizes = list(map(operator.mul, counts, blocks))
     kept = [size - before - after for size, (before, after) in zip(sizes, pairs, strict=True)]
     if any(isinstance(size, int) and size < 0 for size in kept):
-        raise _refusal(f"`crops` of {pairs} take more than the lengths {sizes}")
+        raise refusal_like_an_op(f"`crops` of {pairs} take more than the lengths {sizes}")
     window = (slice(before, before + size) for (before, _), size in zip(pairs, kept, strict=True))
     x = shaping.reshape(x, (batch, *sizes, product(rest)))[:, *window]
     return shaping.reshape(x, joined([batch, *kept], rest), name=name)
@@ -125,9 +120,9 @@ def required_space_to_batch_paddings(
 
 def _image_sizes(input: Any, block_size: int, data_format: str) -> tuple[Tensor, int, dict[str, Size]]:
     if data_format not in ("NHWC", "NCHW"):
-        raise _refusal(f"`data_format` must be NHWC or NCHW, got {data_format!r}")
+        raise refusal_like_an_op(f"`data_format` must be NHWC or NCHW, got {data_format!r}")
     if block_size < 2:
-        raise _refusal(f"`block_size` must be at least 2, got {block_size}")
+        raise refusal_like_an_op(f"`block_size` must be at least 2, got {block_size}")
     x = shaping.ensure_shape(input, shape=(None,) * 4)
     return x, operator.index(block_size), dict(zip(data_format, sizes_of(x), strict=True))
 
@@ -165,7 +160,9 @@ def reverse_sequence(
     if seq_axis is None:
         raise TypeError("`seq_axis` must be given")
     if min(seq_axis, batch_axis) < 0 or seq_axis == batch_axis:
-        raise _refusal(f"`seq_axis` and `batch_axis` must differ and not be negative, got {seq_axis} and {batch_axis}")
+        raise refusal_like_an_op(
+            f"`seq_axis` and `batch_axis` must differ and not be negative, got {seq_axis} and {batch_axis}"
+        )
     count = max(seq_axis, batch_axis) + 1
     sizes, rest = _split_shape(x, count)
     lengths = cast(shaping.ensure_shape(as_indices(seq_lengths), shape=(None,)), dtypes.int64)[:, None]
@@ -185,7 +182,7 @@ def unravel_index(indices: Any, dims: Any, name: str | None = None) -> Tensor:
     """The coordinates, a row for each axis, of row-major positions in a tensor of shape `dims`."""
     indices = as_indices(indices)
     if len(indices.dims or ()) > 1 or indices.dtype not in dtypes.INDICES:
-        raise _refusal(f"`indices` must be a scalar or a vector, of int32 or int64, got {indices.type}")
+        raise refusal_like_an_op(f"`indices` must be a scalar or a vector, of int32 or int64, got {indices.type}")
     sizes = cast(shaping.ensure_shape(convert(dims, hint=indices.dtype), shape=(None,)), dtypes.int64)
     positions = cast(indices, dtypes.int64)
     debugging.assert_positive(sizes, "`dims` must be positive.")

@@ -68,7 +68,6 @@ def lower_bitcast(input: Value, *, type: DType) -> Value:
     return prim.bitcast(bits, type)
 
 
-bitcast.no_gradient()
 batch_along(bitcast)
 
 

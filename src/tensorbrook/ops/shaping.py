@@ -12,7 +12,7 @@ from tensorbrook import prim
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.convert import convert
 from tensorbrook.core.dtypes import DType
-from tensorbrook.core.errors import DTypeError, OperandError
+from tensorbrook.core.errors import DTypeError, LateOperandError, OperandError
 from tensorbrook.core.late import late
 from tensorbrook.core.op import AnyArray, Array, Static, op
 from tensorbrook.core.shapes import Dim, Dims, Partial, Shape, TensorType, show
@@ -272,7 +272,7 @@ def transpose_shape(x: TensorType, perm: Partial) -> TensorType:
     dims = shapes.with_rank(x.dims, len(order), f"the input of perm {show(order)}")
     axes = [shapes.normalize_axis(axis, len(dims)) for axis in order if axis is not None]
     if len(set(axes)) < len(axes):
-        raise OperandError(f"perm must name each axis once, got {show(order)}")
+        raise LateOperandError(f"perm must name each axis once, got {show(order)}")
     return TensorType(x.dtype, tuple(None if axis is None else dims[axis] for axis in order))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorbrook import prim
 from tensorbrook.core import dtypes, shapes
-from tensorbrook.core.errors import OperandError
+from tensorbrook.core.errors import LateOperandError, OperandError
 from tensorbrook.core.late import late
 from tensorbrook.core.op import Array, Static, op
 from tensorbrook.core.shapes import Dim, Dims, Partial, Shape, TensorType, show
@@ -311,13 +311,13 @@ def slice_shape(input: TensorType, begin: Partial, size: Partial) -> TensorType:
     ranks = {len(vector) for vector in vectors if vector is not None}
     if not ranks:
         return input
-    wrong = OperandError(f"begin {show(begin)} and size {show(size)} must give a block of shape {show(input.dims)}")
+    wrong = f"begin {show(begin)} and size {show(size)} must give a block of shape {show(input.dims)}"
     if len(ranks) > 1:
-        raise wrong
+        raise OperandError(wrong)
     unknown, dims = (None,) * ranks.pop(), []
     for dim, at, count in zip(*(vector or unknown for vector in vectors), strict=True):
         if (count or 0) < -1 or (dim is not None and (at or 0) + max(count or 0, 0) > dim):
-            raise wrong
+            raise (OperandError if (count or 0) < 0 else LateOperandError)(wrong)
         dims.append(count if count != -1 else None if dim is None or at is None else dim - at)
     return TensorType(input.dtype, tuple(dims))
 

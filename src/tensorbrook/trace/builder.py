@@ -21,6 +21,8 @@ from tensorbrook.ops.sources import Frozen, const, placeholder
 from tensorbrook.trace.executor import Executor
 from tensorbrook.trace.known_values import SMALL, infer_values, partial_value
 
+_DEFAULT_NAMES = {"AddV2": "Add", "OneHot": "one_hot"}
+
 
 class GraphBuilder:
     """A graph under construction. Symbolic tensors of `parent`, or of its ancestors, may be captured."""
@@ -38,7 +40,9 @@ class GraphBuilder:
         self.location: Location | None = None  # overrides the stack, while another graph is replayed
         self.variable_class: type[Any] | None = parent.variable_class if parent else None  # see `Tracer`
         self.view: Any = None  # the `tf.Graph` through which users see this
-        self._names: Counter[str] = Counter()
+        self.substitutes: dict[Op, Op] = dict(parent.substitutes) if parent else {}
+        self._names: Counter[str] = Counter()  # in lower case
+        self._unnamed: set[Node] = set()  # constants that no node has used yet
 
     @contextlib.contextmanager
     def tracing(self) -> Iterator[Self]:
@@ -59,10 +63,18 @@ class GraphBuilder:
         return self.arguments[-1]
 
     def constant(self, value: EagerTensor, name: str | None = None) -> SymbolicTensor:
-        """Add a constant."""
-        node = self._node(const, (), {"value": Frozen(value.array)}, name, [value.type], [value.array])
+        """Add a constant. One with no name is named after its first use, as in `add/y`."""
+        node = self._node(const, (), {"value": Frozen(value.array)}, name or "constant", [value.type], [value.array])
         self.nodes.append(node)
+        if name is None:
+            self._unnamed.add(node)
         return node.outputs[0]
+
+    def name_constant(self, tensor: SymbolicTensor, name: str) -> None:
+        """Give a name to `tensor`, if it is a constant that still lacks one."""
+        if tensor.node in self._unnamed:
+            self._unnamed.remove(tensor.node)
+            tensor.node.name = self.unique_name(name)
 
     def add(self, op: Op, inputs: list[Any], attrs: Mapping[str, Any], name: str | None) -> Sequence[SymbolicTensor]:
         """Add a node, and return its outputs. Static operands in `inputs` whose values are known become those."""
@@ -81,7 +93,10 @@ class GraphBuilder:
         except OperandError as error:
             raise dispatch.refusal(op, error) from None
         known = infer_values(op, tensors, described, attrs, types)
-        return self.append(self._node(op, tuple(tensors), attrs, name, types, known))
+        node = self._node(op, tuple(tensors), attrs, name, types, known)
+        for operand, tensor in zip(op.signature.of_inputs(len(inputs)), tensors, strict=False):
+            self.name_constant(tensor, f"{node.name}/{operand.name}")
+        return self.append(node)
 
     def append(self, node: Node) -> Sequence[SymbolicTensor]:
         """Put a checked node in the graph, and return the tensors that stand for its results."""
@@ -145,12 +160,12 @@ class GraphBuilder:
         self.created_variables.append(variable)
 
     def unique_name(self, name: str, claim: bool = True) -> str:
-        """`name`, with a number after it if it is taken."""
-        unique, number = name, self._names[name]
-        while self._names[unique]:
+        """`name`, with a number after it if it is taken. As in TensorFlow, `add` takes `Add` too."""
+        unique, number = name, self._names[name.lower()]
+        while self._names[unique.lower()]:
             unique, number = f"{name}_{number}", number + 1
         if claim:
-            self._names[name], self._names[unique] = number, 1
+            self._names[name.lower()], self._names[unique.lower()] = number, 1
         return unique
 
     def scope_name(self, name: str) -> str:
@@ -196,7 +211,8 @@ class GraphBuilder:
         types: Sequence[TensorType],
         known: Sequence[NDArray | None] | None,
     ) -> Node:
-        name = name or op.name  # One that ends in "/" is that of a scope, which has claimed it already.
+        name = name or _DEFAULT_NAMES.get(op.name, op.name)
+        # One that ends in "/" is that of a scope, which has claimed it already.
         name = name[:-1] if name.endswith("/") else self.unique_name(context.local.context.name_scope + name)
         node = Node(op, inputs, attrs, name, self.location or user_location(), self)
         node.outputs = tuple(self.tensor_class(node, i, of, known[i] if known else None) for i, of in enumerate(types))

@@ -16,6 +16,7 @@ from tensorbrook.core.convert import convert
 from tensorbrook.core.dispatch import out_of_scope
 from tensorbrook.core.dtypes import DType
 from tensorbrook.core.indexed_slices import IndexedSlices
+from tensorbrook.core.late import late
 from tensorbrook.core.op import Op
 from tensorbrook.core.operators import Operators
 from tensorbrook.core.shapes import Dims, TensorType
@@ -92,6 +93,8 @@ class Variable(Operators, Trackable, metaclass=MadeByCreators):
     whatever `use_locking` says.
     """
 
+    initializer: Any = None  # Only a variable of a `tf.Graph` needs one.
+
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         tracer = local.context.tracer
         return object.__new__((cls is Variable and tracer is not None and tracer.variable_class) or cls)
@@ -145,6 +148,10 @@ class Variable(Operators, Trackable, metaclass=MadeByCreators):
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _handle=handle)
         return twin
+
+    def is_initialized(self, name: str | None = None) -> Tensor:
+        """Whether the variable has a value, which only one of a `tf.Graph` may lack."""
+        return late.var_is_initialized(self.handle, name=name)
 
     @property
     def handle(self) -> Tensor:

@@ -7,11 +7,12 @@ from typing import Any
 from tensorbrook.core import dtypes
 from tensorbrook.core.context import executing_eagerly
 from tensorbrook.core.convert import convert
+from tensorbrook.core.dispatch import refusal_like_an_op
 from tensorbrook.core.overloads import unary_elementwise
 from tensorbrook.core.shapes import show
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib import arrays
-from tensorbrook.lib.image.arguments import as_float, as_images, refusal, require, sides, size_along, with_rank
+from tensorbrook.lib.image.arguments import as_float, as_images, require, sides, size_along, with_rank
 from tensorbrook.lib.image.colors import (
     as_floats,
     convert_image_dtype,
@@ -45,7 +46,7 @@ def adjust_contrast(images: Any, contrast_factor: Any) -> Tensor:
 
     def adjusted(x: Tensor) -> Tensor:
         if x.ndim in (0, 1, 2):
-            raise refusal(f"images must have at least 3 dimensions, got shape {show(x.dims)}")
+            raise refusal_like_an_op(f"images must have at least 3 dimensions, got shape {show(x.dims)}")
         # Rows first: each sum is then short, and runs along memory.
         mean = reduce_mean(reduce_mean(x, -3, keepdims=True), -2, keepdims=True)
         return (x - mean) * with_rank(_like(contrast_factor, x), 0, "contrast_factor") + mean

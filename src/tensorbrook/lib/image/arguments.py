@@ -6,9 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorbrook.core import dtypes, shapes
-from tensorbrook.core.context import executing_eagerly
 from tensorbrook.core.convert import convert, is_tensor_like
-from tensorbrook.core.errors import InvalidArgumentError
+from tensorbrook.core.dispatch import refusal_like_an_op
 from tensorbrook.core.shapes import show
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib import arrays
@@ -75,15 +74,10 @@ def with_shape(value: Any, dims: tuple[int | None, ...], what: str, dtype: dtype
     """A tensor that is known, or else checked when it is computed, to have this shape."""
     tensor = convert(value, dtype)
     if not shapes.compatible(tensor.dims, dims):
-        raise refusal(f"{what} must have shape {show(dims)}, got {show(tensor.dims)}")
+        raise refusal_like_an_op(f"{what} must have shape {show(dims)}, got {show(tensor.dims)}")
     return tensor if shapes.merge(tensor.dims, dims) == tensor.dims else arrays.ensure_shape(tensor, dims)
 
 
 def with_rank(value: Any, rank: int, what: str) -> Tensor:
     """As `with_shape`, for any shape of this rank."""
     return with_shape(value, (None,) * rank, what)
-
-
-def refusal(message: str) -> Exception:
-    """The error that an op raises for bad operands, for a function that is an op in TensorFlow."""
-    return InvalidArgumentError(None, None, message) if executing_eagerly() else ValueError(message)

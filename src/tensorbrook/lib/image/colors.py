@@ -7,11 +7,12 @@ from typing import Any
 
 from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert
+from tensorbrook.core.dispatch import refusal_like_an_op
 from tensorbrook.core.overloads import unary_elementwise
 from tensorbrook.core.shapes import show
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib import arrays
-from tensorbrook.lib.image.arguments import refusal, require, size_along
+from tensorbrook.lib.image.arguments import require, size_along
 from tensorbrook.lib.math.casts import cast, saturate_cast
 from tensorbrook.lib.math.elementwise import maximum, minimum
 from tensorbrook.lib.naming import names_result
@@ -65,14 +66,14 @@ def three_channels(images: Tensor) -> list[Tensor]:
     if images.dims == ():
         raise ValueError("Colour images must have at least one dimension, got a scalar")
     if images.dims is not None and images.dims[-1] not in (3, None):
-        raise refusal(f"colour images must have 3 channels, got shape {show(images.dims)}")
+        raise refusal_like_an_op(f"colour images must have 3 channels, got shape {show(images.dims)}")
     return arrays.unstack(images, 3, -1)
 
 
 def _floats_only(function: Callable[[Tensor], Tensor], images: Any) -> Tensor:
     images = convert(images, hint=dtypes.float32)
     if not images.dtype.is_floating:
-        raise refusal(f"images must be floats, got {images.dtype.name}; see tf.image.convert_image_dtype")
+        raise refusal_like_an_op(f"images must be floats, got {images.dtype.name}; see tf.image.convert_image_dtype")
     return as_floats(function, images)
 
 

@@ -6,10 +6,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from tensorbrook.core.dispatch import refusal_like_an_op
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib import arrays
 from tensorbrook.lib.creation import range_
-from tensorbrook.lib.image.arguments import larger, refusal, with_rank
+from tensorbrook.lib.image.arguments import larger, with_rank
 from tensorbrook.lib.indexing import gather
 from tensorbrook.lib.naming import names_result
 from tensorbrook.ops.batching import sizes_of
@@ -19,7 +20,9 @@ from tensorbrook.ops.statics import replaced
 def _spatial(items: Sequence[int], rank: int, what: str) -> list[int]:
     numbers = list(map(int, items))
     if len(numbers) != rank or min(numbers) < 1 or (numbers[0], numbers[-1]) != (1, 1):
-        raise refusal(f"{what} must be {rank} positive integers, of which the first and last are 1; got {numbers}")
+        raise refusal_like_an_op(
+            f"{what} must be {rank} positive integers, of which the first and last are 1; got {numbers}"
+        )
     return numbers[1:-1]
 
 
@@ -29,7 +32,7 @@ def _windows(x: Tensor, axis: int, taps: int, stride: int, rate: int, padding: s
     length: Any = shape[axis]
     count = (length + stride - (1 if padding == "SAME" else span)) // stride
     if isinstance(count, int) and count < 0:
-        raise refusal(f"a patch that spans {span} does not fit in an axis of size {length}")
+        raise refusal_like_an_op(f"a patch that spans {span} does not fit in an axis of size {length}")
     if padding == "SAME":
         border = larger((count - 1) * stride + span - length, 0)
         x = arrays.pad(x, replaced([[0, 0]] * len(shape), axis, [border // 2, border - border // 2]))
@@ -41,7 +44,7 @@ def _windows(x: Tensor, axis: int, taps: int, stride: int, rate: int, padding: s
 
 def _patches(value: Any, rank: int, sizes: Any, strides: Any, rates: Any, padding: str) -> Tensor:
     if padding not in ("SAME", "VALID"):
-        raise refusal(f"padding must be SAME or VALID, got {padding!r}")
+        raise refusal_like_an_op(f"padding must be SAME or VALID, got {padding!r}")
     x, taps = with_rank(value, rank, "the input"), _spatial(sizes, rank, "sizes")
     slides = zip(taps, _spatial(strides, rank, "strides"), _spatial(rates, rank, "rates"), strict=True)
     for axis, slide in reversed(list(enumerate(slides, 1))):

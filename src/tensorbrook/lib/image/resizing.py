@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 
 from tensorbrook.core import dtypes, shapes
 from tensorbrook.core.convert import convert
+from tensorbrook.core.dispatch import refusal_like_an_op
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.function.heavy_ops import accelerate
-from tensorbrook.lib.image.arguments import as_batch, as_float, larger, refusal, require, sides
+from tensorbrook.lib.image.arguments import as_batch, as_float, larger, require, sides
 from tensorbrook.lib.image.geometry import pad_to_bounding_box
 from tensorbrook.lib.math.casts import cast
 from tensorbrook.lib.math.elementwise import floor, minimum, rint
@@ -81,7 +82,7 @@ def resize_by(resizer: Resizer, images: Any, size: Any, preserve_aspect_ratio: b
             "decode_image, pass expand_animations=False."
         )
     if len(images.dims) in (3, 4) and 0 in images.dims[-3:]:
-        raise refusal(f"images must have pixels and channels, got shape {shapes.show(images.dims)}")
+        raise refusal_like_an_op(f"images must have pixels and channels, got shape {shapes.show(images.dims)}")
     try:
         size = convert(size, dtypes.int32)
     except (TypeError, ValueError) as error:

@@ -7,10 +7,11 @@ from typing import Any, TypeAlias
 
 from tensorbrook.core import dtypes
 from tensorbrook.core.convert import convert
+from tensorbrook.core.dispatch import refusal_like_an_op
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.lib import arrays, random
 from tensorbrook.lib.creation import get_static_value, range_
-from tensorbrook.lib.image.arguments import as_float, larger, refusal, require, size_along, with_rank, with_shape
+from tensorbrook.lib.image.arguments import as_float, larger, require, size_along, with_rank, with_shape
 from tensorbrook.lib.indexing import gather
 from tensorbrook.lib.math.casts import cast
 from tensorbrook.lib.math.elementwise import ceil, floor, maximum, minimum, sign
@@ -71,7 +72,7 @@ def _size(value: Any, what: str, least: int = 1) -> list[Any]:
     size = with_shape(value, (2,), what, dtypes.int32)
     known = get_static_value(size)
     if known is not None and known.min() < least:
-        raise refusal(f"{what} must be at least {least} each way, got {known.tolist()}")
+        raise refusal_like_an_op(f"{what} must be at least {least} each way, got {known.tolist()}")
     if known is None:
         require(reduce_all(size >= least), f"{what} must be at least {least} each way")
     return arrays.unstack(size) if known is None else list(known.tolist())
@@ -84,7 +85,7 @@ def _steps(count: Any) -> Tensor:
 def _with_pixels(value: Any) -> Tensor:
     images = with_rank(value, 4, "images")
     if 0 in (images.dims or ())[1:3]:
-        raise refusal(f"images must have pixels, got shape {images.shape}")
+        raise refusal_like_an_op(f"images must have pixels, got shape {images.shape}")
     return images
 
 
@@ -104,7 +105,7 @@ def crop_and_resize(
     outside the image, where pixels are `extrapolation_value`. `method` is "bilinear" or "nearest".
     """
     if method not in ("bilinear", "nearest"):
-        raise refusal(f"method must be 'bilinear' or 'nearest', got {method!r}")
+        raise refusal_like_an_op(f"method must be 'bilinear' or 'nearest', got {method!r}")
     images, boxes = _with_pixels(image), convert(boxes, dtypes.float32)
     boxes = with_shape(arrays.reshape(boxes, [0, 4]) if boxes.dims == (0,) else boxes, (None, 4), "boxes")
     examples = with_shape(box_indices, (boxes.shape[0],), "box_indices", dtypes.int32)
@@ -143,9 +144,9 @@ def projective_transform(
 ) -> Tensor:
     """ImageProjectiveTransformV3. Each row of `transforms` is the first 8 numbers of a matrix from result to source."""
     if interpolation not in ("NEAREST", "BILINEAR"):
-        raise refusal(f"interpolation must be NEAREST or BILINEAR, got {interpolation!r}")
+        raise refusal_like_an_op(f"interpolation must be NEAREST or BILINEAR, got {interpolation!r}")
     if fill_mode not in ("CONSTANT", "NEAREST", "REFLECT", "WRAP"):
-        raise refusal(f"fill_mode must be CONSTANT, NEAREST, REFLECT or WRAP, got {fill_mode!r}")
+        raise refusal_like_an_op(f"fill_mode must be CONSTANT, NEAREST, REFLECT or WRAP, got {fill_mode!r}")
     images, transforms = _with_pixels(images), with_shape(transforms, (None, 8), "transforms", dtypes.float32)
     (batch, height, width, _), count = sizes_of(images), size_along(transforms, 0)
     require(convert((count == 1) | (count == batch)), "there must be one transform, or one for each image")
@@ -192,7 +193,9 @@ def glimpse(
 ) -> Tensor:
     """ExtractGlimpseV2; or ExtractGlimpse, whose offsets always give the middle of the window."""
     if noise not in ("uniform", "gaussian", "zero") or (uniform_noise and noise != "uniform"):
-        raise refusal(f"noise must be 'uniform' or, without uniform_noise, 'gaussian' or 'zero'; got {noise!r}")
+        raise refusal_like_an_op(
+            f"noise must be 'uniform' or, without uniform_noise, 'gaussian' or 'zero'; got {noise!r}"
+        )
     images = _with_pixels(convert(input, dtypes.float32))
     batch, height, width, channels = sizes_of(images)
     offsets = with_shape(offsets, (images.shape[0], 2), "offsets", dtypes.float32)

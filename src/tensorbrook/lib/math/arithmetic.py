@@ -32,7 +32,7 @@ def _as_quotient_operands(x: Any, y: Any) -> tuple[Tensor, Tensor]:
 
 
 def _true_divide(x: Any, y: Any, name: str | None = None) -> Tensor:
-    return arithmetic.real_div(*_as_quotient_operands(x, y), name=name)
+    return arithmetic.real_div(*_as_quotient_operands(x, y), name=name or "truediv")
 
 
 truediv = fast.binary(arithmetic.real_div, _true_divide, kernel=np.divide)
