@@ -73,7 +73,10 @@ def test_an_op_has_the_inputs_that_tensorflow_declares(op):
     assert [x.is_list for x in operands] == [arg.is_list for arg in op_defs.definition_of(op).inputs]
 
 
-@pytest.mark.parametrize("example", [pytest.param(row, id=name) for name, row in TABLE if "python" not in name])
+UNWRITABLE = "python", "datasets", "records"  # the families whose nodes hold Python's objects
+
+
+@pytest.mark.parametrize("example", [pytest.param(x, id=name) for name, x in TABLE if not name.startswith(UNWRITABLE)])
 def test_every_example_is_written_and_read_back(example):
     inputs = tensors(example.inputs)
     with GraphBuilder(example.name).tracing() as original:

@@ -40,7 +40,7 @@ class Dense(tf.Module):
 
 
 class Arguments(tf.Module):
-    request = {"pair_a": ROWS, "Other": 2 * ROWS}  # noqa: RUF012
+    request = {"0/a": ROWS, "Other-b": 2 * ROWS}  # noqa: RUF012
 
     def __init__(self, folder):
         self.v = tf.Variable(3.0)
@@ -61,7 +61,7 @@ class Arguments(tf.Module):
     def composite(self, ragged, sparse):
         return ragged * self.v, sparse.with_values(sparse.values + 1)
 
-    @tf.function(input_signature=[{"a": tf.TensorSpec([4, 3], name="pair_a"), "b": tf.TensorSpec(None, name="Other")}])
+    @tf.function(input_signature=[{"a": tf.TensorSpec([4, 3], name="0/a"), "b": tf.TensorSpec(None, name="Other-b")}])
     def serve(self, pair):
         return pair["a"] - pair["b"], pair["a"]
 

@@ -166,6 +166,13 @@ def test_a_wrapped_graph_is_saved(tmp_path):
     assert loaded.f(2.0) == loaded.signatures["serving_default"](x=2.0)["output_0"] == 6
 
 
+def test_unnamed_inputs_get_tensorflows_names(tmp_path):
+    one, model = tf.TensorSpec([]), tf.Module()
+    model.f = tf.function(lambda d, *rest: d["a"] - d["b"] * rest[0], [{"b": one, "a": one}, one])
+    tf.saved_model.save(model, tmp_path)
+    assert tf.saved_model.load(tmp_path).signatures["serving_default"](d=7.0, d_1=2.0, rest_0=3.0)["output_0"] == 1
+
+
 def test_what_cannot_be_saved_is_named(tmp_path):
     stray, model = tf.Variable(1.0, name="stray"), tf.Module()
     model.f = tf.function(lambda: stray + 1, input_signature=[])

@@ -15,6 +15,7 @@ from tensorbrook.cli.inputs import read_inputs
 from tensorbrook.cli.models import chosen_signature
 from tensorbrook.core import dtypes, nest
 from tensorbrook.core.convert import convert
+from tensorbrook.core.spec import TensorSpec
 from tensorbrook.core.tensor import NDArray, Tensor
 from tensorbrook.ops import filesystem
 from tensorbrook.saving.models.loading import load
@@ -26,11 +27,15 @@ def predict(path: str, sources: list[str], signature: str | None, tags: list[str
         raise ValueError(f"the output must be a .json, .npy or .npz file, got {output}")
     signatures = load(path, tags).signatures
     function = signatures[chosen_signature(signatures, signature)]
-    specs = function.structured_input_signature[1]
+    by_keyword = function.structured_input_signature[1]
+    keywords = {getattr(spec, "name", None) or keyword: keyword for keyword, spec in by_keyword.items()}
+    specs = {name: by_keyword[keyword] for name, keyword in keywords.items()}
+    if composite := [name for name, spec in specs.items() if not isinstance(spec, TensorSpec)]:
+        raise ValueError(f"the inputs {composite} are sparse or ragged, and files give only dense ones")
     inputs = read_inputs(sources, specs)
     if missing := sorted(specs.keys() - inputs.keys()):
         raise ValueError(f"no value is given for the inputs {missing}")
-    results = _arrays(function(**{name: convert(x) for name, x in inputs.items()}))
+    results = _arrays(function(**{keywords[name]: convert(x) for name, x in inputs.items()}))
     if output is None:
         print(_as_json(results))
     else:

@@ -41,6 +41,8 @@ def show(path: str, tags: list[str] | None, signature: str | None, drawing: str 
     if contains_saved_model(path):
         folder = Folder(path)
         graphs = folder.meta_graphs() if tags is None and drawing is None else [folder.meta_graph(tags)]
+        for graph in graphs if signature else ():
+            chosen_signature(signature_defs(graph), signature)
         with folder.damage():
             lines = [line for graph in graphs for line in _model(folder, graph, signature)]
         if drawing is not None:
@@ -54,15 +56,15 @@ def show(path: str, tags: list[str] | None, signature: str | None, drawing: str 
     else:
         graph = _frozen_graph(path)
         lines, flow = list(_graph(graph)), None if drawing is None else Dataflow(graph, {})
-    print("\n".join(map(printable, lines)))
     if drawing is not None and flow is not None:
         filesystem.write_atomically(drawing, svg(flow.boxes).encode())
+    print("\n".join(map(printable, lines)))
 
 
 def _model(folder: Folder, meta_graph: Any, only: str | None) -> Iterator[str]:
     yield f"SavedModel with the tags {', '.join(meta_graph.meta_info_def.tags)}"
     signatures = signature_defs(meta_graph)
-    for key in signatures if only is None else [chosen_signature(signatures, only)]:
+    for key in signatures if only is None else [only]:
         rows = [*_ports("input", signatures[key].inputs), *_ports("output", signatures[key].outputs)]
         yield from _table(f"Signature {key}", rows)
     if not signatures:

@@ -32,9 +32,17 @@ Streams = Mapping[int, Stream]  # by the id of the handle, which is written as t
 
 
 def program_order(nodes: Iterable[Node]) -> ControlInputs:
-    """The control inputs that keep a function's effects in order."""
-    effects = (node for node in nodes if node.op.effect is not Effect.NONE)
-    return {later: [earlier] for earlier, later in itertools.pairwise(effects)}
+    """The control inputs that keep a function's effects in order. Reads need not wait for each other."""
+    waits: dict[Node, list[Node]] = {}
+    last_change: list[Node] = []
+    reads: list[Node] = []
+    for node in nodes:
+        if node.op.effect is Effect.READS:
+            waits[node] = last_change
+            reads.append(node)
+        elif node.op.effect.must_run:
+            waits[node], last_change, reads = reads or last_change, [node], []
+    return waits
 
 
 def write_graph(builder: GraphBuilder, nodes: Sequence[Node], waits: ControlInputs, add_shapes: bool = False) -> Any:
@@ -77,9 +85,9 @@ class LibraryWriter:
         for at, y in enumerate(graph.outputs):
             if id(y) not in known:
                 self.give(function, y, writer.name_of(y) if at in unchanged else writer.copy(y))
-        effects = [writer.node_names[node] for node in graph.nodes if node.op.effect is not Effect.NONE]
-        if effects:
-            self.finish_with(function, effects[-1])  # which waits for the others
+        function.signature.is_stateful = any(node.op.effect is not Effect.NONE for node in graph.nodes)
+        if changes := [node for node in graph.nodes if node.op.effect.must_run]:
+            self.finish_with(function, writer.node_names[changes[-1]])  # which waits for the others
         return str(function.signature.name)
 
     def start(self, name: str, inputs: Sequence[SymbolicTensor], streams: Streams) -> tuple[Any, NodeWriter]:

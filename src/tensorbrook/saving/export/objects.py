@@ -18,7 +18,7 @@ from tensorbrook.saving.attr_values import shape_proto
 from tensorbrook.saving.checkpoints.checkpoint import PythonState
 from tensorbrook.saving.checkpoints.objects import ObjectGraph, children_of, holds
 from tensorbrook.saving.export.library import ExportLibrary, InnerTensor, Written
-from tensorbrook.saving.export.traces import Signature, arguments_of, can_describe, function_spec
+from tensorbrook.saving.export.traces import Signature, arguments_of, can_describe, function_spec, input_names
 from tensorbrook.variables import Variable
 
 _CONTAINERS = {list: "trackable_list_wrapper", dict: "trackable_dict_wrapper", tuple: "trackable_tuple_wrapper"}
@@ -122,7 +122,7 @@ class State:
             self.key, self.save = "table", _traced(save_table, TensorSpec([], dtypes.string))
             self.restore = _traced(restore_table, *map(specs.get, self.names))
         else:
-            self.key, self.save, self.restore = "", self.read, _traced(restore, specs)
+            self.key, self.save, self.restore = ".TENSORS", self.read, _traced(restore, specs)
 
 
 def _has_state(node: Any) -> bool:
@@ -187,12 +187,13 @@ class ModelObjects:
             inputs = list(node.signature.inputs)
             return _bare(self._library.signature(node.signature), inputs, len(inputs) == 1, node.signature.parameters)
         if isinstance(node, ConcreteFunction):
-            inputs = [x.node.name for x in arguments_of(node)]
+            names = dict(zip(map(id, node.graph.inputs), input_names(node), strict=False))
+            inputs = [names[id(x)] for x in arguments_of(node)]
             return _bare(self._library.trace(node), inputs, len(inputs), node._signature)
         if isinstance(node, Traced):
-            names = [self._library.trace(trace).name for trace in _traces_of(node)]
+            traces = [self._library.trace(trace).name for trace in _traces_of(node)]
             spec = function_spec(node._signature, node.input_signature)  # type: ignore[attr-defined]
-            return {"function": {"concrete_functions": names, "function_spec": spec}}
+            return {"function": {"concrete_functions": traces, "function_spec": spec}}
         if isinstance(node, TrackableResource):
             return {"resource": {"device": getattr(node, "_resource_device", "")}}
         if isinstance(node, InnerTensor):

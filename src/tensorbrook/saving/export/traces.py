@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -89,15 +90,15 @@ class Signature(NamedTuple):
         """It raises ValueError for a trace that cannot be served."""
         if any(isinstance(x, Variable) for x in nest.flatten(trace.structured_input_signature)):
             raise ValueError(f"{trace.name} takes a variable as an argument, so it cannot be a signature")
-        inputs = {x.node.name: x for x in sorted(arguments_of(trace), key=lambda x: x.node.name)}
-        named = [name for name in trace.spec_names if name]
-        if repeated := [name for name in named if named.count(name) > 1]:
+        names = input_names(trace)
+        if len(set(map(_as_keyword, names))) < len(names):
             raise ValueError(
-                f"Several arguments of {trace.name} are named {repeated[0]!r}, but a signature's must differ"
+                f"The inputs of a signature must have distinct names, but those of {trace.name} are {names}"
             )
+        inputs = dict(sorted(zip(names, trace.graph.inputs, strict=False), key=lambda pair: _as_keyword(pair[0])))
         defaults = {
-            trace.graph.inputs[at].node.name: default
-            for at, path in enumerate(trace.paths)
+            name: default
+            for name, path in zip(names, trace.paths, strict=True)
             if isinstance(default := trace._signature.parameters[path[0]].default, Tensor)
         }
         # A loaded trace's `structured_outputs` are specs.
@@ -106,14 +107,30 @@ class Signature(NamedTuple):
 
     @property
     def specs(self) -> dict[str, TensorSpec]:
-        """The spec of each input."""
-        return {name: TensorSpec(x.shape, x.dtype, name) for name, x in self.inputs.items()}
+        """The spec of each input, by its keyword in Python."""
+        return {_as_keyword(name): TensorSpec(x.shape, x.dtype, name) for name, x in self.inputs.items()}
 
     @property
     def parameters(self) -> inspect.Signature:
         """The inputs as Python's keywords."""
-        names = (re.sub(r"^(?![A-Za-z])", "arg_", re.sub(r"\W", "_", name)) for name in self.inputs)
-        return inspect.Signature([Parameter(name, Parameter.KEYWORD_ONLY) for name in names])
+        return inspect.Signature([Parameter(name, Parameter.KEYWORD_ONLY) for name in self.specs])
+
+
+def input_names(trace: ConcreteFunction) -> list[str]:
+    """What clients call each input: its spec's name, or else its argument's, as in x, x_1, x_2."""
+    names: list[str] = []
+    counts = Counter[str]()
+    for own, (argument, *keys) in zip(trace.spec_names, trace.paths, strict=True):
+        kind = trace._signature.parameters[argument].kind
+        stem = f"{argument}_{keys[0]}" if kind is Parameter.VAR_POSITIONAL else argument
+        stem = keys[0] if kind is Parameter.VAR_KEYWORD else stem
+        names.append(own or (f"{stem}_{counts[stem]}" if counts[stem] else stem))
+        counts[stem] += not own
+    return names
+
+
+def _as_keyword(name: str) -> str:
+    return re.sub(r"^(?![^\W\d_])", "arg_", re.sub(r"\W", "_", name))
 
 
 def _by_name(function: str, results: Any) -> dict[str, Any]:
