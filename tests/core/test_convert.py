@@ -143,3 +143,10 @@ def test_wrappers_count_as_their_tensors(function):
     got, wanted = function(Wrapper), function(tf.constant)
     assert got.dtype == wanted.dtype
     np.testing.assert_array_equal(got, wanted)
+
+
+def test_only_some_composites_are_tensors():
+    x = tf.ones([1])
+    assert all(map(tf.is_tensor, [tf.sparse.from_dense(x), tf.ragged.stack([x]), tf.IndexedSlices(x, [0])]))
+    others = [tf.data.Dataset.range(1), tf.experimental.Optional.from_value(x), tf.TensorArray(tf.float32, 1)]
+    assert not any(map(tf.is_tensor, others))
