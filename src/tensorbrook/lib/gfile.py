@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import functools
 import io
+import os
 import posixpath
 import shutil
 from collections.abc import Callable, Iterator
@@ -61,9 +62,9 @@ class GFile:
         """Write text or bytes, whatever the mode."""
         self._call("write", file_content.encode() if isinstance(file_content, str) else file_content)
 
-    def seek(self, offset: int, whence: int = 0) -> int:
+    def seek(self, offset: int, whence: int = 0) -> None:
         """Move to a byte, counted from the start (0), the present place (1) or the end (2)."""
-        return int(self._call("seek", offset, whence))
+        self._call("seek", offset, whence)
 
     def tell(self) -> int:
         """The present place, in bytes."""
@@ -141,8 +142,8 @@ def listdir(path: Any) -> list[str]:
 
 
 def glob(pattern: Any) -> list[str]:
-    """The paths that match a pattern, or each of a list of patterns."""
-    if isinstance(pattern, list | tuple):
+    """The paths that match a pattern, or each of several."""
+    if not isinstance(pattern, str | bytes | os.PathLike) and getattr(pattern, "shape", None) != ():
         return [path for one in pattern for path in glob(one)]
     with using(pattern) as (files, name):
         return files.matches(name)

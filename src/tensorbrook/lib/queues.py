@@ -66,7 +66,8 @@ class QueueBase:
             raise TypeError("The queues must have the same dtypes and names")
         if (known := get_static_value(index)) is None:
             raise NotImplementedError("A queue cannot be chosen by a symbolic index. Use tf.switch_case.")
-        return queues[int(known)]
+        chosen: QueueBase = queues[int(known)]
+        return chosen
 
     @property
     def queue_ref(self) -> Any:

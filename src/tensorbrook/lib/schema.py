@@ -190,6 +190,12 @@ _MESSAGES = {
     "MergedExamples.Entries": {1: "MergedExamples.Entry entries"},
     "MergedExamples.Entry": {1: "repeated bytes keys", 2: "repeated bytes values"},
     "MergedFeatures": {1: "BytesList bytes_list", 2: "BytesList float_list", 3: "BytesList int64_list"},
+    # An example as TensorFlow writes one that it has read from JSON.
+    "UnpackedExample": {1: "UnpackedExample.Entries features"},
+    "UnpackedExample.Entries": {1: "map string UnpackedExample.Feature entries"},
+    "UnpackedExample.Feature": {2: "UnpackedExample.Floats float_list", 3: "UnpackedExample.Integers int64_list"},
+    "UnpackedExample.Floats": {1: "repeated unpacked float value"},
+    "UnpackedExample.Integers": {1: "repeated unpacked int64 value"},
     "HistogramProto": {
         1: "double min",
         2: "double max",
@@ -292,6 +298,8 @@ def _add_field(message: Any, path: str, number: int, *declaration: str) -> None:
     *modifiers, kind, name = declaration
     is_repeated = "repeated" in modifiers or "map" in modifiers
     field = message.field.add(name=name, number=number, label="LABEL_REPEATED" if is_repeated else "LABEL_OPTIONAL")
+    if "unpacked" in modifiers:
+        field.options.packed = False
     if "map" in modifiers:  # which is a list of pairs on the wire
         entry = message.nested_type.add(name=f"{name.title().replace('_', '')}Entry", options={"map_entry": True})
         _add_field(entry, path, 1, modifiers[1], "key")

@@ -137,7 +137,8 @@ def _split(records: list[bytes], delimiter: bytes, has_quoting: bool) -> Rows:
         records = list(map(bytes.rstrip, records, itertools.repeat(b"\r\n")))
     if not has_quoting or b'"' not in whole:
         return Rows.plain(records, delimiter)
-    source, rows = reader(records, delimiter), []
+    source = reader(records, delimiter)
+    rows: list[list[str]] = []
     try:
         for row in source:
             if source.line_num > len(rows) + 1:

@@ -272,7 +272,7 @@ def batch_parse_example(serialized: Lanes, names: Lanes, *operands: Any, **attrs
     shared = [x.tensor for x in (names, *keys)]
     records = serialized.merged() if serialized.rank else serialized.stacked()
     results = parse_example.results(records, *shared, [x.tensor for x in defaults], **attrs)
-    return [unmerged(x, serialized.size, *serialized.shape) if serialized.rank else x for x in results]
+    return [unmerged(x, serialized.size, serialized.shape[0]) if serialized.rank else x for x in results]
 
 
 @op("ParseSequenceExampleV2", STRING)

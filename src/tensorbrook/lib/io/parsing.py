@@ -174,7 +174,7 @@ def _partitioned(
     if isinstance(partition, features.RowSplits):
         given = given[:, :-1]
     if isinstance(partition, features.ValueRowIds):
-        counts = maximum(reduce_max(given + 1, axis=1), 0)
+        counts = maximum(reduce_max(given, axis=1), -1) + 1
         ids = _moved(given, cumsum(counts, 0, exclusive=True))
         inner = RaggedTensor.from_value_rowids(values, ids, reduce_sum(counts), validate=validate)
         result = RaggedTensor.from_row_lengths(inner, counts, validate=False)

@@ -189,9 +189,10 @@ def json_example_op(json_examples: Array) -> Array:
 
     def serialized(text: bytes) -> Any:
         try:
-            return json_format.Parse(text, message_class("Example")()).SerializeToString()
+            packed = json_format.Parse(text, message_class("Example")()).SerializeToString()
         except (json_format.ParseError, UnicodeDecodeError) as error:
             raise OperandError(f"{shown(text)} is not an Example in JSON: {error}") from None
+        return message_class("UnpackedExample").FromString(packed).SerializeToString()
 
     return collected(map(serialized, listed(json_examples)), json_examples.shape)
 

@@ -131,10 +131,10 @@ def deserialize_many_op(serialized_sparse: Array, *, dtype: DType) -> list[Array
     for at, (indices, values, shape) in enumerate(rows):
         if values.ndim != 1 or shape.shape != (rows[0][2].size,) or indices.shape != (len(values), len(shape)):
             raise OperandError(f"row {at} is not a sparse tensor of the same rank as the first")
-    indices, values, sizes = zip(*rows, strict=True)
-    numbers = np.arange(len(rows)).repeat(list(map(len, values)))
+    places, entries, sizes = zip(*rows, strict=True)
+    numbers = np.arange(len(rows)).repeat(list(map(len, entries)))
     whole = np.array([len(rows), *np.max(sizes, 0)])
-    return [np.column_stack([numbers, np.concatenate(indices)]), np.concatenate(values), whole]
+    return [np.column_stack([numbers, np.concatenate(places)]), np.concatenate(entries), whole]
 
 
 @deserialize_many_op.shape_rule

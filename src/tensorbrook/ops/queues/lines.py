@@ -112,7 +112,8 @@ class Line(Opaque):
             shape = np.max([[dim or 0 for dim in type.dims or ()], *(part.shape for part in parts)], 0)
             batch = zeros((len(parts), *map(int, shape)), type.dtype.numpy).copy()
             for row, part in enumerate(parts):
-                batch[(row, *map(slice, part.shape), ...)] = part
+                corner: Any = (row, *map(slice, part.shape), ...)
+                batch[corner] = part
             batches.append(batch)
         return batches
 
