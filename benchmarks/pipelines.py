@@ -180,7 +180,8 @@ def jpeg_resize(tf: Any, rng: Any, directory: Path) -> Any:
         tf.io.write_file(str(directory / f"{number:03}.jpg"), tf.io.encode_jpeg(blocks, quality=75))
 
     def loaded(name: Any) -> Any:
-        return tf.image.resize(tf.io.decode_jpeg(tf.io.read_file(name), channels=3), [224, 224]) / 255
+        pixels = tf.io.decode_jpeg(tf.io.read_file(name), 3, dct_method="INTEGER_ACCURATE")  # so that engines agree
+        return tf.image.resize(pixels, [224, 224]) / 255
 
     names = tf.data.Dataset.list_files(str(directory / "*.jpg"), shuffle=False).repeat(2)
     return names.map(loaded, tf.data.AUTOTUNE).batch(32).prefetch(tf.data.AUTOTUNE)

@@ -130,8 +130,8 @@ def test_version_one_summaries(tmp_path):
     v1 = tf.compat.v1
     with tf.Graph().as_default() as graph, v1.Session() as session, v1.summary.FileWriter(tmp_path, graph) as writer:
         x = v1.placeholder(tf.float32, [None])
-        v1.summary.scalar("mean", tf.reduce_mean(x))
+        v1.summary.scalar("average", tf.reduce_mean(x))
         v1.summary.histogram("x", x)
         writer.add_summary(session.run(v1.summary.merge_all(), {x: [1, 2, 6]}), 5)
-    assert series(tmp_path, "mean") == [(5, 3)]
+    assert series(tmp_path, "average") == [(5, 3)]
     assert sum(size for _, _, size in series(tmp_path, "x")[0][1]) == 3
