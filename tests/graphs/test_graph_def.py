@@ -73,7 +73,8 @@ def test_an_op_has_the_inputs_that_tensorflow_declares(op):
     assert [x.is_list for x in operands] == [arg.is_list for arg in op_defs.definition_of(op).inputs]
 
 
-UNWRITABLE = "python", "datasets", "records"  # the families whose nodes hold Python's objects
+# Their nodes hold Python's objects.
+UNWRITABLE = "python", "datasets", "records-summaries", "records-queue", "records-dataset"
 
 
 @pytest.mark.parametrize("example", [pytest.param(x, id=name) for name, x in TABLE if not name.startswith(UNWRITABLE)])

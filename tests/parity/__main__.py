@@ -10,7 +10,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from parity import compare, page
+from parity import compare, exchange, page
 from parity.probes import FAMILIES, Unanswered
 
 HERE = Path(__file__).parent
@@ -26,18 +26,17 @@ SETTINGS = {
 }
 
 
-def observe(pythons, families):
-    """What each library answers, given the interpreter that has it. They work at the same time."""
-    with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | SETTINGS | {"PYTHONPATH": str(HERE.parent), "TENSORBROOK_CACHE_DIR": folder}
-        runs = {}
-        for library, python in pythons.items():
-            with Path(folder, f"{library}.log").open("w") as log:
-                command = [python, "-m", "parity.observe", library, Path(folder, library), *families]
-                runs[library] = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
-        for library in [library for library, run in runs.items() if run.wait()]:
-            sys.exit(f"{library} could not be observed:\n{Path(folder, f'{library}.log').read_text()[-4000:]}")
-        return [pickle.loads(Path(folder, library).read_bytes()) for library in pythons]
+def ask(pythons, folder, module, *arguments):
+    """What each library answers to a module, given the interpreter that has it. They work at the same time."""
+    environment = os.environ | SETTINGS | {"PYTHONPATH": str(HERE.parent), "TENSORBROOK_CACHE_DIR": folder}
+    runs = {}
+    for library, python in pythons.items():
+        with Path(folder, f"{library}.log").open("w") as log:
+            command = [python, "-m", f"parity.{module}", library, Path(folder, f"{library}.answers"), *arguments]
+            runs[library] = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+    for library in [library for library, run in runs.items() if run.wait()]:
+        sys.exit(f"{library} could not be observed:\n{Path(folder, f'{library}.log').read_text()[-4000:]}")
+    return {library: pickle.loads(Path(folder, f"{library}.answers").read_bytes()) for library in pythons}
 
 
 def aligned(their_families, our_families):
@@ -68,14 +67,17 @@ def main():
     patterns = [pattern for entries in listed.values() for entry in entries for pattern in entry.get("checks", [])]
 
     pythons = {"tensorflow": options.tensorflow, "tensorbrook": sys.executable}
-    (version, their_families, their_names), (our_version, our_families, our_names) = observe(
-        pythons, options.families or FAMILIES
-    )
+    families = options.families or FAMILIES
+    with tempfile.TemporaryDirectory() as folder:
+        observed = ask(pythons, folder, "observe", *families)
+        written, read = (ask(pythons, folder, "exchange", step, *families) for step in ("write", "read"))
+    (version, their_families, their_names), (our_version, our_families, our_names) = observed.values()
     if version.split(".")[:2] != our_version.split(".")[:2]:
         sys.exit(f"{options.tensorflow} has TensorFlow {version}, but the specification is {our_version}")
     their_answers, our_answers = aligned(their_families, our_families)
     signatures = list(compare.of_signatures(their_names, our_names))
     found = [*compare.of_examples(their_answers, our_answers), *signatures]
+    found += exchange.differences(written, read, families, {"tensorflow": their_answers, "tensorbrook": our_answers})
     unlisted = [x for x in found if not any(excuses(pattern, x) for pattern in patterns)]
 
     for difference in found if options.all else unlisted:

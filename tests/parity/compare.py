@@ -56,7 +56,7 @@ def of_examples(theirs, ours):
             answers.get((example, "given" if inputs == "batch" else inputs, "value")) for answers in (theirs, ours)
         ]
         if aspect == "value" or all(isinstance(value, list) for value in values):
-            for fault, result, detail in _faults(reference, mine, aspect):
+            for fault, result, detail in faults(reference, mine, aspect):
                 name = fault if aspect == "value" else aspect if fault == "value" else f"{aspect}-{fault}"
                 yield Difference(f"{example}/{inputs}/{name}{'' if result is None else f':{result}'}", detail)
     for (example, inputs, _), reference in theirs.items():
@@ -64,7 +64,7 @@ def of_examples(theirs, ours):
             yield Difference(f"{example}/import/accepts", f"TensorFlow cannot load these examples: {reference.message}")
 
 
-def _faults(theirs, ours, aspect):
+def faults(theirs, ours, aspect):
     if isinstance(ours, Unanswered):
         yield "dies", None, ours.reason
     elif isinstance(theirs, Raised) and isinstance(ours, Raised):

@@ -37,9 +37,9 @@ class _StandIn(str):
         raise Internal(self)
 
 
-def _work(tf, family, start, pipe):
+def _work(tf, family, ask, start, pipe):
     """Send each key from the `start`th on, and then its answer, so that the parent knows which probe killed us."""
-    found = answer(tf, lambda: probes(tf, family))
+    found = answer(tf, lambda: ask(tf, family))
     if isinstance(found, Raised | Unanswered):
         pipe.send((family, "import", "value"))
         pipe.send(Raised("ImportError", str(found)))
@@ -50,12 +50,12 @@ def _work(tf, family, start, pipe):
         pipe.send(answer(tf, probe))
 
 
-def _observed(tf, family):
+def observed(tf, family, ask=probes):
     """TensorFlow aborts on some inputs, so probes run in a forked child, and another takes over if that one dies."""
     answers, fork = {}, multiprocessing.get_context("fork")
     while True:
         reader, writer = fork.Pipe(duplex=False)
-        child = fork.Process(target=_work, args=(tf, family, len(answers), writer))
+        child = fork.Process(target=_work, args=(tf, family, ask, len(answers), writer))
         child.start()
         writer.close()
         before = len(answers)
@@ -71,14 +71,20 @@ def _observed(tf, family):
             raise RuntimeError(f"{tf.__name__} died while it loaded the examples of {family}")
 
 
-def main(library, file, *families):
+def adopt(library):
+    """Import a library as the `tensorbrook` of the examples."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     tf = sys.modules["tensorbrook"] = importlib.import_module(library)
     if library == "tensorflow":
         sys.meta_path.insert(0, _StandIns())
-    names = surface(tf)  # first, so that the children find every namespace loaded
     importlib.import_module("scipy.special")
-    answers = [_observed(tf, family) for family in families]
+    return tf
+
+
+def main(library, file, *families):
+    tf = adopt(library)
+    names = surface(tf)  # first, so that the children find every namespace loaded
+    answers = [observed(tf, family) for family in families]
     Path(file).write_bytes(pickle.dumps((tf.__version__, answers, names)))
 
 

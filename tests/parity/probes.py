@@ -83,12 +83,12 @@ def probes(tf, family):
             varied = {label: vary(given) for label, vary in VARIATIONS.items() if given}
         for label, inputs in {"given": given, **varied}.items():
             if inputs is not None:
-                found[name, label, "value"] = functools.partial(_values, tf, function, inputs)
+                found[name, label, "value"] = functools.partial(values, tf, function, inputs)
                 if example.order and label in _DIFFERENTIATED:
-                    found[name, label, "gradient"] = functools.partial(_gradients, tf, function, inputs)
+                    found[name, label, "gradient"] = functools.partial(gradients, tf, function, inputs)
         found[name, "given", "static"] = functools.partial(_static_shapes, tf, function, given, lambda x: x.shape)
         if example.needs != "shape" and any(x.ndim for x in given):
-            found[name, "batch", "static"] = functools.partial(_static_shapes, tf, function, given, _any_batch)
+            found[name, "batch", "static"] = functools.partial(_static_shapes, tf, function, given, any_batch)
     return found
 
 
@@ -103,34 +103,34 @@ def answer(tf, probe):
         return Raised(next(public).__name__, " ".join(str(error).split())[:300])
 
 
-def _results(tf, function, inputs):
-    results = function(*inputs)
-    return [tf.convert_to_tensor(y) for y in (results if isinstance(results, list | tuple) else [results])]
+def results(tf, function, inputs):
+    returned = function(*inputs)
+    return [tf.convert_to_tensor(y) for y in (returned if isinstance(returned, list | tuple) else [returned])]
 
 
-def _plain(tensors):
+def plain(tensors):
     return [(x.dtype.name, np.asarray(x.numpy(), object if x.dtype.name == "string" else None)) for x in tensors]
 
 
-def _values(tf, function, inputs):
-    return _plain(_results(tf, function, [tf.constant(x) for x in inputs]))
+def values(tf, function, inputs):
+    return plain(results(tf, function, [tf.constant(x) for x in inputs]))
 
 
-def _gradients(tf, function, inputs):
+def gradients(tf, function, inputs):
     tensors = [tf.constant(x) for x in inputs]
     sources = [tensor for tensor, x in zip(tensors, inputs, strict=True) if _is_float(x)]
     with tf.GradientTape() as tape:
         tape.watch(sources)
-        results = [y for y in _results(tf, function, tensors) if y.dtype.is_floating or y.dtype.is_complex]
-    if not results:
+        ys = [y for y in results(tf, function, tensors) if y.dtype.is_floating or y.dtype.is_complex]
+    if not ys:
         return []
     rng = np.random.default_rng(0)
-    weights = [tf.constant(rng.uniform(0.5, 1.5, tuple(y.shape)).astype(y.dtype.as_numpy_dtype)) for y in results]
-    gradients = tape.gradient(results, sources, weights, unconnected_gradients=tf.UnconnectedGradients.ZERO)
-    return _plain(map(tf.convert_to_tensor, gradients))
+    weights = [tf.constant(rng.uniform(0.5, 1.5, tuple(y.shape)).astype(y.dtype.as_numpy_dtype)) for y in ys]
+    found = tape.gradient(ys, sources, weights, unconnected_gradients=tf.UnconnectedGradients.ZERO)
+    return plain(map(tf.convert_to_tensor, found))
 
 
-def _any_batch(x):
+def any_batch(x):
     return (None, *x.shape[1:]) if x.ndim else ()
 
 
@@ -138,7 +138,7 @@ def _static_shapes(tf, function, inputs, known):
     found = []
 
     def traced(*tensors):
-        found[:] = [None if y.shape.rank is None else y.shape.as_list() for y in _results(tf, function, tensors)]
+        found[:] = [None if y.shape.rank is None else y.shape.as_list() for y in results(tf, function, tensors)]
 
     specs = [tf.TensorSpec(known(x), tf.constant(x).dtype) for x in inputs]
     tf.function(traced, autograph=False).get_concrete_function(*specs)

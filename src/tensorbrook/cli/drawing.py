@@ -52,7 +52,7 @@ def _rows(boxes: Sequence[Box]) -> list[int]:
 
 def _columns(boxes: Sequence[Box], rows: list[int]) -> list[float]:
     """From the bottom up, each box goes above what uses it, or as little to the right of that as there is room for."""
-    by_row, uses = defaultdict(list), defaultdict(list[float])
+    by_row, uses = defaultdict[int, list[int]](list), defaultdict[int, list[float]](list)
     for at, row in enumerate(rows):
         by_row[row].append(at)
     columns = [0.0] * len(boxes)

@@ -134,7 +134,7 @@ class ExportLibrary(LibraryWriter):
         name = self.add(dataclasses.replace(graph, inputs=inputs), [*[None] * len(upstream), *streams])
         self._custom_gradients = True
         self._library.registered_gradients.add(gradient_func=name, registered_op_type=kind)
-        bound = [*(_inner(writer, x) for _, x in read), *builder.captured]
+        bound: list[Tensor | InnerTensor] = [*(_inner(writer, x) for _, x in read), *builder.captured]
         self.written[name] = Written(
             name,
             graph,

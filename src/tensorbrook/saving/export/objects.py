@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tensorbrook.core import dtypes
+from tensorbrook.core.dispatch import value_of
 from tensorbrook.core.spec import TensorSpec
 from tensorbrook.core.tensor import EagerTensor, Tensor
 from tensorbrook.core.trackable import SAVED_MODEL, Traced, Trackable
@@ -146,7 +147,7 @@ class ModelObjects:
         for number, node in enumerate(self.graph.nodes):
             if isinstance(node, Variable | TrackableResource):
                 handle = node.handle if isinstance(node, Variable) else node.resource_handle
-                self._owners.setdefault(id(handle.array), number)
+                self._owners.setdefault(id(value_of(handle)), number)
 
     def _children(self, node: Any) -> Mapping[Any, Any]:
         children = {} if isinstance(node, Traced) else saved_children(node)
