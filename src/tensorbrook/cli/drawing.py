@@ -71,8 +71,8 @@ def _columns(boxes: Sequence[Box], rows: list[int]) -> list[float]:
 
 def _line(start: tuple[int, int], end: tuple[int, int]) -> str:
     (x0, y0), (x1, y1) = start, end
-    if y1 - y0 > _DOWN:  # it passes beside the rows between
-        out, y0, y1 = min(x0, x1) - min(20 + (y1 - y0) // _DOWN * 3, _MARGIN), y0 + _HEIGHT // 2, y1 + _HEIGHT // 2
+    if x0 == x1 and y1 - y0 > _DOWN:  # it passes beside the boxes between
+        out, y0, y1 = x0 - min(20 + (y1 - y0) // _DOWN * 3, _MARGIN), y0 + _HEIGHT // 2, y1 + _HEIGHT // 2
         return f'<path d="M{x0},{y0}C{out},{y0} {out},{y1} {x1},{y1}"/>'
     x0, x1, y0 = x0 + _WIDTH // 2, x1 + _WIDTH // 2, y0 + _HEIGHT
     return f'<path d="M{x0},{y0}C{x0},{y1} {x1},{y0} {x1},{y1}"/>'
