@@ -6,7 +6,7 @@ TENSORFLOW := $(if $(filter .peers,$(PEERS)),.tensorflow,$(PEERS))
 ENGINES ?= tf,tf-xla,torch,torch-compile,jax
 BIN := .venv/bin
 
-.PHONY: test test-parity compatibility lint demo bench gpt2 bench-gpt2
+.PHONY: test test-parity compatibility lint demo bench gpt2 bench-gpt2 bench-keras
 
 test: lint
 	$(BIN)/python -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile $(ARGS)
@@ -29,6 +29,9 @@ demo: .venv/installed-demo
 bench: .venv/installed-demo $(if $(filter .peers,$(PEERS)),.peers/installed)
 	$(BIN)/python benchmarks/compare.py --python tensorbrook=$(BIN)/python --python $(ENGINES)=$(PEERS)/bin/python $(ARGS)
 	$(BIN)/python benchmarks/footprint.py --tensorflow $(PEERS)/bin/python
+
+bench-keras: .venv/installed-keras $(if $(filter .peers,$(PEERS)),.peers/installed)
+	$(BIN)/python benchmarks/keras_fit.py --python tensorbrook=$(BIN)/python --python $(ENGINES)=$(PEERS)/bin/python $(ARGS)
 
 gpt2: .venv/installed-gpt2
 	$(BIN)/python examples/gpt2.py $(ARGS)

@@ -257,6 +257,10 @@ def _packer(structure: Any, flat: list[SymbolicTensor | None]) -> Callable[[list
         return operator.itemgetter(0)
     if type(structure) in (tuple, list) and all(isinstance(x, Tensor) for x in structure):
         return tuple if type(structure) is tuple else list
+    if type(structure) is dict and all(isinstance(x, Tensor) for x in structure.values()):
+        places = {key: at for at, (key, _) in enumerate(nest.children(structure))}
+        ordered = [(key, places[key]) for key in structure]
+        return lambda outputs: {key: outputs[at] for key, at in ordered}
     return (lambda outputs: None) if structure is None else functools.partial(_packed, structure, flat)
 
 

@@ -59,7 +59,10 @@ class Optional(CompositeTensor):
         if not self._is_boxed:
             return rebuilt(self._element_spec, self._tensors)
         types = _types(self._element_spec)
-        attrs = {"output_types": tuple(x.dtype for x in types), "output_shapes": tuple(x.dims for x in types)}
+        attrs: dict[str, Any] = {
+            "output_types": tuple(x.dtype for x in types),
+            "output_shapes": tuple(x.dims for x in types),
+        }
         return rebuilt(self._element_spec, optional_get_value.results(*self._tensors, **attrs))
 
     def _like(self, other: Optional) -> Optional:

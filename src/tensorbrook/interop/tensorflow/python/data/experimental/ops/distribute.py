@@ -29,6 +29,6 @@ def _batch_sizes(plan: Plan) -> list[int]:
     if isinstance(plan, batching.Rebatch):
         return list(map(int, plan.sizes.flat))
     if isinstance(plan, combining.Zip | combining.Concatenate):
-        return [size for part in plan.parts() if isinstance(part, Plan) for size in _batch_sizes(part)]
+        return [size for part in plan.parts if isinstance(part, Plan) for size in _batch_sizes(part)]
     before = None if isinstance(plan, batching.Unbatch) else getattr(plan, "input", None)
     return [_UNKNOWN] if before is None else _batch_sizes(before)
