@@ -178,3 +178,14 @@ def test_a_compressed_index_block():
     for end in range(len(packed)):
         with pytest.raises(ValueError, match=r"cut short|wrong length"):
             snappy.decompress(packed[:end])
+
+
+def test_an_inner_function_with_a_missing_op_fails_only_when_used(tmp_path):
+    root, source = tf.Module(), tmp_path / "source"
+    root.outer, root.layer = tf.function(lambda x: x + 1, [tf.TensorSpec([])]), tf.Module()
+    root.layer.adapt = tf.function(tf.tanh, [tf.TensorSpec([])])
+    tf.saved_model.save(root, source, signatures={})
+    model = tf.saved_model.load(edited(source, tmp_path, lambda x: setattr(nodes_of(x, "Tanh")[0], "op", "Blur")))
+    assert model.outer(1.0) == 2
+    with pytest.raises(tf.errors.NotFoundError, match="Blur"):
+        model.layer.adapt(1.0)

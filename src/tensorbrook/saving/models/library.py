@@ -14,6 +14,7 @@ from tensorbrook.core.late import late
 from tensorbrook.core.tensor import Tensor
 from tensorbrook.saving.graph_reader import Library
 from tensorbrook.saving.models.files import ADVICE, Folder
+from tensorbrook.saving.models.survey import Survey
 from tensorbrook.saving.op_defs import OpDef
 from tensorbrook.trace.builder import current_builder
 
@@ -91,6 +92,7 @@ class ModelLibrary(ConfinedLibrary):
             given = [*upstream, *[None] * (total - count)]
             dys = [late.zeros_like(x) if dy is None else dy for dy, x in zip(given, operands, strict=False)]
             with self.lock, self.folder.damage():
+                Survey(self, [saved.function]).require_support(self.folder.path)
                 flat = self.call(saved.function, [*dys, *operands[total:]])
                 return [*packed(list(saved.results), flat), *[None] * (len(operands) - total)]
 

@@ -29,13 +29,15 @@ _LONGEST_LIST = 1 << 20  # with the gaps that stand for items which were not sav
 
 
 def survey(library: ConfinedLibrary, meta_graph: Any) -> Survey:
-    """Of the functions that a model's objects have. Those that save and restore it are not used."""
+    """Of the functions of the root, the signatures and the resources.
+
+    Those of inner objects wait until they are used: Keras 2 saves one for `adapt` with each preprocessing layer.
+    """
     nodes = meta_graph.object_graph_def.nodes
-    unused = {
-        at for node in nodes for x in node.saveable_objects.values() for at in (x.save_function, x.restore_function)
-    }
-    unused |= {child.node_id for at in unused for child in nodes[at].children if at}
-    return Survey(library, {name for at, node in enumerate(nodes) if at not in unused for name in _trace_names(node)})
+    owners = [nodes[0], *(x for x in nodes if x.HasField("resource") or x.user_object.identifier == "signature_map")]
+    return Survey(
+        library, {name for x in owners for child in x.children for name in _trace_names(nodes[child.node_id])}
+    )
 
 
 def _trace_names(node: Any) -> list[str]:
@@ -205,6 +207,7 @@ class ObjectLoader:
         return self._saved_traces[name]
 
     def _define(self, name: str, function_spec: Any, keywords: list[str] | None) -> Definition:
+        Survey(self._library, [name]).require_support(self._folder.path)
         saved = self._saved_trace(name)
         args, kwargs = structures.decode(saved.canonicalized_input_signature)
         results = structures.decode(saved.output_signature)
