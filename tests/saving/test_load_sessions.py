@@ -32,7 +32,8 @@ def test_signatures():
 def test_saved_again(tmp_path):
     tf.saved_model.save(tf.saved_model.load(MODEL), tmp_path)
     signatures = tf.saved_model.load(tmp_path).signatures
-    check(lambda key, inputs: signatures[key](**inputs))
+    # Saving makes "the flag" an identifier. Its own name is then accepted only with tensors.
+    check(lambda key, inputs: signatures[key](**{name: tf.constant(x) for name, x in inputs.items()}))
 
 
 @pytest.mark.parametrize("scope", ["", "inner/"])
