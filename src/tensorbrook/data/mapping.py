@@ -58,7 +58,8 @@ class _Applying(Cursor):
         first = self.input.read(1)
         assert first is not None
         self.input.unread(first)
-        if sum(bytes_in(column[0]) for column in first.columns if type(column) is list) > _WORTH_STACKING:
+        size = sum(bytes_in(column[0]) for column in first.columns if type(column) is list)
+        if size > _WORTH_STACKING and not self.function.only_parses:  # stacking records copies only their addresses
             return None
         element = first.row(0)
         if (shapes := [array.shape for array in element]) != self._shapes:
