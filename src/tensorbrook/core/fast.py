@@ -58,6 +58,11 @@ class Binary(Protocol):
         """Apply it."""
 
 
+# glibc hands freed memory back to the system, to be faulted in again by the next op, until it has once seen a block of
+# some size freed. From then on it keeps up to twice that.
+np.empty(16 << 20, np.uint8)
+
+
 def _direct_dtypes(op: Op) -> frozenset[np.dtype[Any]]:
     return frozenset(dtype.numpy for dtype in op.dtypes - dtypes.HALVES - dtypes.QUARTERS - {dtypes.string})
 
@@ -100,7 +105,8 @@ def binary(
     """
     compute, ndarray = kernel or op.kernel, np.ndarray
     direct = _direct_dtypes(op) & {dtype.numpy for dtype in only - dtypes.HALVES - dtypes.QUARTERS}
-    numbers = {(kind, dtype): _scalars(dtype, kind) for kind in (float, int) for dtype in direct}
+    numbers: dict[tuple[type, Any], _Scalars] = {(int, dtype): _scalars(dtype, int) for dtype in direct}
+    numbers.update(((float, dtype), _scalars(dtype, float)) for dtype in direct if dtype.kind in "fc")
     attrs = attrs or op.signature.defaults
 
     def function(x: Any, y: Any, name: str | None = None) -> Tensor:

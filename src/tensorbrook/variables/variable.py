@@ -80,7 +80,7 @@ def _accumulate(update: Op, function: np.ufunc) -> Callable[..., Any]:
             quiet().run(resources.accumulate, function, self._storage, delta.array)
         else:
             self._update(update, convert(delta, self._dtype), name=name)
-        return _Updated(self) if read_value else None
+        return _updated(self) if read_value else None
 
     return method
 
@@ -292,7 +292,7 @@ class Variable(Operators, Trackable, metaclass=MadeByCreators):
         if local.context.tracer is not None:
             local.context.tracer.variable_accessed(self)
         update.results(self._handle, *operands, **attrs)
-        return _Updated(self)
+        return _updated(self)
 
     def assign(
         self, value: Any, use_locking: bool | None = False, name: str | None = None, read_value: bool = True
@@ -305,7 +305,7 @@ class Variable(Operators, Trackable, metaclass=MadeByCreators):
             if not shapes.compatible(self._dims, value.dims):
                 raise ValueError(f"Cannot assign a value of shape {value.shape} to {self.name}, of shape {self.shape}")
             self._update(resources.assign_variable, value, name=name)
-        return _Updated(self) if read_value else None
+        return _updated(self) if read_value else None
 
     def _assign_block(self, bounds: Sequence[Any], masks: Masks, value: Any, name: str | None = None) -> Variable:
         update = resources.resource_strided_slice_assign
@@ -385,8 +385,7 @@ class Variable(Operators, Trackable, metaclass=MadeByCreators):
 class _Updated(Variable):
     """What an update returns: the variable under another name, so that nothing is read unless the result is used."""
 
-    def __init__(self, variable: Variable) -> None:
-        self._variable = variable
+    _variable: Variable
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._variable, name)
@@ -408,7 +407,13 @@ class _Updated(Variable):
         return self._variable._update(update, *operands, **attrs)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Updated, (self._variable,)
+        return _updated, (self._variable,)
+
+
+def _updated(variable: Variable) -> Variable:
+    result = object.__new__(_Updated)  # calling the class would cost more than a small update does
+    result._variable = variable
+    return result
 
 
 fast.READABLE.update((Variable, _Updated))
