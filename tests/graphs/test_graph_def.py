@@ -7,6 +7,7 @@ from google.protobuf import text_format
 import tensorbrook as tf
 from graphs import models
 from ops.test_table import TABLE, assert_same, results_of, tensors
+from parity.exchange import UNWRITABLE
 from tensorbrook.core.op import REGISTRY
 from tensorbrook.ops.random import Stream
 from tensorbrook.saving import op_defs
@@ -71,10 +72,6 @@ def test_an_imported_loop_is_differentiated_and_compiled(recorded):
 def test_an_op_has_the_inputs_that_tensorflow_declares(op):
     operands = op.signature.operands[op_defs.has_stream(op) :]
     assert [x.is_list for x in operands] == [arg.is_list for arg in op_defs.definition_of(op).inputs]
-
-
-# Their nodes hold Python's objects.
-UNWRITABLE = "python", "datasets", "records-summaries", "records-queue", "records-dataset"
 
 
 @pytest.mark.parametrize("example", [pytest.param(x, id=name) for name, x in TABLE if not name.startswith(UNWRITABLE)])

@@ -18,12 +18,15 @@ from parity.probes import Raised, Unanswered, answer
 
 OTHER = {"tensorflow": "tensorbrook", "tensorbrook": "tensorflow"}
 WAYS = {"tensorbrook": "exported", "tensorflow": "imported"}  # by the writer
+# Their nodes hold Python's objects, as differences.toml says.
+UNWRITABLE = "python", "datasets", "records-summaries", "records-queue", "records-dataset"
 DTYPES = ["bool", "int8", "uint8", "int16", "int32", "int64", "uint64"]
 DTYPES += ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
 
 
 def _examples(family):
-    return importlib.import_module(f"ops.examples.{family}").EXAMPLES
+    rows = importlib.import_module(f"ops.examples.{family}").EXAMPLES
+    return [row for row in rows if not f"{family}-{row.name}".startswith(UNWRITABLE)]
 
 
 def _plain(tf, values):
@@ -100,6 +103,11 @@ def _writing(tf, family, folder):
     return found | {(kind.__name__, "value", ""): functools.partial(write, kind) for kind in models.MODELS}
 
 
+def _call(loaded, name, *inputs):
+    """TensorFlow's functions do not keep their variables alive, so this holds their owner."""
+    return getattr(loaded, name)(*inputs)
+
+
 def _reading(tf, family, folder):
     theirs = folder / OTHER[tf.__name__]
     if family == "model":
@@ -118,7 +126,8 @@ def _reading(tf, family, folder):
     os.environ["TENSORBROOK_COMPILE"] = "0"  # which would take most of the time, and is tested elsewhere
     loaded, found = tf.saved_model.load(str(theirs / family)), {}
     for at, example in enumerate(_examples(family)):
-        if function := getattr(loaded, f"example_{at}", None):
+        if hasattr(loaded, f"example_{at}"):
+            function = functools.partial(_call, loaded, f"example_{at}")
             found[family, at, "value"] = functools.partial(probes.values, tf, function, example.inputs)
             if example.order:
                 found[family, at, "gradient"] = functools.partial(probes.gradients, tf, function, example.inputs)

@@ -71,7 +71,7 @@ class Arguments(tf.Module):
             self.mix(x, z=two, a=five),
             self.mix(x, "negated", z=two, a=five, bb=two, ccc=five),
             self.concrete(x, z=five, a=two),
-            self.scaled(self.v, two, five),
+            self.scaled(tf.Variable(4.0), two, five),
             self.composite(tf.ragged.constant([[1.0], [2, 3]]), tf.sparse.from_dense(ROWS)),
         ]
         return [y for y in tf.nest.flatten(results, expand_composites=True) if y is not None]

@@ -96,6 +96,11 @@ def _add_lists(a: Tensor, b: Tensor) -> Any:
     return applied_as("AddN", lists.tensor_list_add(a, b), *(lists.tensor_list_resize(x, length) for x in (a, b)))
 
 
+def _encode_one_proto(sizes: Tensor, values: list[Tensor], **attrs: Any) -> Tensor:
+    """In a graph, TensorFlow takes only batches."""
+    return REGISTRY["EncodeProto"](sizes[None], [x[None] for x in values], **attrs)[0]
+
+
 def _is_reversed_shape(node: Node) -> bool:
     x, *_, strides = node.inputs
     return (
@@ -140,6 +145,7 @@ def _resize_area_grad(grads: Tensor, original_image: Tensor, *, align_corners: b
 
 _ONLY_IF: dict[str, Callable[[Node], bool]] = {
     "AddV2": lambda node: node.inputs[0].dtype is dtypes.string,
+    "EncodeProto": lambda node: node.inputs[0].ndim == 1,
     "Sign": lambda node: node.inputs[0].dtype.is_complex,
     "StridedSlice": _is_reversed_shape,
 }
@@ -153,6 +159,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "Assert": _assert,
     "CarriedSum": _carried_sum,
     "CustomGradient": lambda inputs, *, override: inputs[: override.count],
+    "EncodeProto": _encode_one_proto,
     "ResizeAreaGrad": _resize_area_grad,
     "Sign": lambda x: div_no_nan(x, cast(abs(x), x.dtype)),  # TensorFlow's has no gradient
     "SoftmaxCrossEntropyWithLogits": _cross_entropy,

@@ -20,14 +20,14 @@ from tensorbrook.trace.known_values import partial_value
 
 def _depthwise_shape(images: Any, filter: Any, attrs: dict[str, Any]) -> Shape | None:
     """The filter's shape as a depthwise op has it, if there is such an op for these shapes and attributes."""
-    if images is None or filter is None or None in filter or filter[2] != 1 or max(attrs["dilations"]) > 1:
+    if images is None or filter is None or None in filter[1:] or filter[2] != 1 or max(attrs["dilations"]) > 1:
         return None
     channels, steps = (
         images[attrs["data_format"].index("C")],
         dict(zip(attrs["data_format"], attrs["strides"], strict=True)),
     )
     is_depthwise = channels is not None and channels > 1 and steps["H"] == steps["W"]
-    return (*filter[:2], channels, filter[3] // channels) if is_depthwise else None
+    return (filter[0] or -1, filter[1], channels, filter[3] // channels) if is_depthwise else None
 
 
 def _forward(input: Tensor, filter: Tensor, **attrs: Any) -> Any:
@@ -38,7 +38,7 @@ def _forward(input: Tensor, filter: Tensor, **attrs: Any) -> Any:
 
 def _to_filter(input: Tensor, filter_sizes: SymbolicTensor, out_backprop: Tensor, **attrs: Any) -> Any:
     sizes: Dims = partial_value(filter_sizes)
-    if (shape := _depthwise_shape(input.dims, sizes, attrs)) is None:
+    if (shape := _depthwise_shape(input.dims, sizes, attrs)) is None or -1 in shape:
         return NotImplemented
     like = conv2d_backprop_filter(input, filter_sizes, out_backprop, **attrs)
     operands = input, convert(shape), out_backprop
