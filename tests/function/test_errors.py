@@ -190,3 +190,12 @@ def test_classes_that_are_the_same_eagerly_and_traced(name, function):
         with pytest.raises(Exception, match=r"\w") as caught:
             run(tf.ones([2, 2]))
         assert type(caught.value).__name__ == name
+
+
+def test_adding_a_float_to_integers():
+    integers = tf.constant([1, 2])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="int32 and float32"):
+        integers + 1.0
+    for function in (lambda: 1.0 + integers, lambda: integers * 1.0, tf.function(lambda: integers + 1.0)):
+        with pytest.raises(TypeError):
+            function()

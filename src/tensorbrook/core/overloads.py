@@ -73,7 +73,8 @@ def overloadable(
         except NotDenseError as refusal:
             return refusal.redirect(public or attempt, family)(*args, **kwargs)
 
-    attempt.__code__ = attempt.__code__.replace(co_qualname=attempt.__qualname__)  # which profilers show
+    made: Any = attempt
+    made.__code__ = made.__code__.replace(co_qualname=attempt.__qualname__)  # which profilers show
     return attempt
 
 

@@ -107,7 +107,8 @@ class ExtensionType(_Record, CompositeTensor):
         cls.__init__ = _checking(cls.__init__)  # type: ignore[method-assign]
         own = (cls.Spec,) if "Spec" in vars(cls) else ()
         members = {"_signature": cls._signature, "_value_type": cls, "__qualname__": f"{cls.__qualname__}.Spec"}
-        cls.Spec = type("Spec", (*own, super(cls, cls).Spec), members | {"__module__": cls.__module__})
+        inherited = next(base.Spec for base in cls.__bases__ if issubclass(base, ExtensionType))
+        cls.Spec = type("Spec", (*own, inherited), members | {"__module__": cls.__module__})
 
     def __validate__(self) -> None:
         """Raise if the fields do not fit together. It runs once the constructor has converted them."""
@@ -150,5 +151,5 @@ def _checking(initialize: Callable[..., None]) -> Callable[..., None]:
 _annotations = functools.cache(typing.get_type_hints)  # not until there is an instance, since a class may name itself
 
 
-def _are_equal(x: Tensor, y: Tensor) -> Tensor:
+def _are_equal(x: Tensor, y: Tensor) -> Any:
     return reduce_all(x == y) & reduce_all(shape(x) == shape(y)) & (arrays.rank(x) == arrays.rank(y))

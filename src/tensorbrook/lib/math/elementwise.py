@@ -1,13 +1,26 @@
-"""Elementwise functions that are exactly one op. The commonest name their NumPy function, which saves a call."""
+"""Elementwise functions that are one op. The commonest name their NumPy function, which saves a call."""
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
+from tensorbrook.core.convert import convert, first_dtype, is_tensor_like
 from tensorbrook.core.fast import binary, unary
+from tensorbrook.core.tensor import Tensor
 from tensorbrook.ops import arithmetic, comparison, exponentials, logic, powers, rounding, special, trigonometry
 
-add = binary(arithmetic.add, kernel=np.add)
+
+def _add(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """In TensorFlow a sum alone leaves it to the op to refuse `integers + 1.5`, so the error has another class."""
+    if first_dtype([y]) is None:
+        x = x if is_tensor_like(x) else convert(x)
+        y = convert(y, hint=first_dtype([x]))
+    return arithmetic.add(x, y, name=name)
+
+
+add = binary(arithmetic.add, _add, kernel=np.add)
 subtract = binary(arithmetic.sub, kernel=np.subtract)
 multiply = binary(arithmetic.mul, kernel=np.multiply)
 realdiv = binary(arithmetic.real_div, kernel=np.divide)
