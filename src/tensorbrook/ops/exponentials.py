@@ -139,7 +139,7 @@ def sigmoid(x: Array) -> Array:
     """1 / (1 + exp(-x)), element by element."""
     if x.dtype.kind == "c":  # where the reciprocal of an infinity is NaN
         small = np.exp(np.where(x.real < 0, x, -x))
-        return np.divide(np.where(x.real < 0, small, 1), 1 + small)
+        return np.asarray(np.divide(np.where(x.real < 0, small, 1), 1 + small))
     return np.reciprocal(np.add(1, np.exp(-x)))
 
 

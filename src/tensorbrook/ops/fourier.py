@@ -43,7 +43,7 @@ def _define(name: str, rank: int, kernel: Callable[..., Any], allowed: Any, shap
 
 def _volume(lengths: list[Size], dtype: dtypes.DType) -> Tensor:
     """The number of points of a transform. An empty one counts as 1, so that dividing by it is safe."""
-    return cast(at_least(math.prod(lengths), 1), DstT=dtype)  # type: ignore[type-var, arg-type]
+    return cast(at_least(math.prod(lengths), 1), DstT=dtype)
 
 
 def _complex_transforms(rank: int) -> tuple[Op, Op]:

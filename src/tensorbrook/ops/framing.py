@@ -38,7 +38,7 @@ def frames(signal: Array, frame_length: Static, frame_step: Static) -> Array:
     """The last axis as two: the frames that fit in it whole, and their samples."""
     if signal.shape[-1] < frame_length:
         return np.empty((*signal.shape[:-1], 0, frame_length), signal.dtype)
-    return sliding_window_view(signal, frame_length, -1)[..., ::frame_step, :]  # type: ignore[call-overload, no-any-return]
+    return sliding_window_view(signal, frame_length, -1)[..., ::frame_step, :]
 
 
 @frames.shape_rule

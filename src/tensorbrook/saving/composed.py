@@ -21,6 +21,7 @@ from tensorbrook.lib import arrays, creation, indexing
 from tensorbrook.lib.einsum import einsum
 from tensorbrook.lib.math.norms import clip_by_value, reduce_euclidean_norm
 from tensorbrook.lib.sparse import embeddings
+from tensorbrook.lib.summary import serialized  # noqa: F401 (it registers ops that old graphs hold)
 from tensorbrook.ops import lists, resources
 from tensorbrook.ops.families import conjugated
 from tensorbrook.ops.sessions import identity_n
@@ -31,7 +32,6 @@ from tensorbrook.saving.composed_linalg import COMPOSED_LINALG
 from tensorbrook.saving.composed_networks import COMPOSED_NETWORKS
 from tensorbrook.saving.composed_rarities import COMPOSED_RARITIES
 from tensorbrook.saving.composed_state import COMPOSED_STATE
-from tensorbrook.saving.composed_summaries import COMPOSED_SUMMARIES
 from tensorbrook.saving.composed_text import COMPOSED_TEXT
 
 
@@ -116,7 +116,6 @@ COMPOSED: dict[str, Callable[..., Any]] = {
     **COMPOSED_NETWORKS,
     **COMPOSED_RARITIES,
     **COMPOSED_STATE,
-    **COMPOSED_SUMMARIES,
     **COMPOSED_TEXT,
     "Add": _as("AddV2"),
     "AddN": _add_n,

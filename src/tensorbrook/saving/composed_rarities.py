@@ -56,7 +56,8 @@ def _list_concat(input_handle: Tensor, *, element_dtype: DType, element_shape: D
 
 def _element_shape(input_handle: Tensor, *, shape_type: DType) -> Tensor:
     element = input_handle.type.element
-    return cast(lists.as_element_shape(element and element.dims), shape_type)
+    shape: Tensor = cast(lists.as_element_shape(element and element.dims), shape_type)
+    return shape
 
 
 COMPOSED_RARITIES: dict[str, Callable[..., Any]] = {

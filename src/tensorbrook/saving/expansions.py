@@ -111,7 +111,7 @@ def _is_reversed_shape(node: Node) -> bool:
     )
 
 
-def _hidden_slice(*operands: Tensor, **masks: int) -> Tensor:
+def _hidden_slice(*operands: Tensor, **masks: Any) -> Tensor:
     """TensorFlow refuses a graph in which it finds a shape that was sliced backwards. It does not look behind a sum."""
     return strided_slice(*operands, **masks) + 0
 
@@ -140,7 +140,8 @@ def _resize_area_grad(grads: Tensor, original_image: Tensor, *, align_corners: b
         old, new = arrays.shape(original_image)[axis], arrays.shape(grads)[axis]
         unit = cast(equal(arange(old)[:, None], arange(old)), dtypes.float32)[None, :, None, :]
         matrices.append(REGISTRY["ResizeArea"](unit, arrays.stack([new, 1]), align_corners=align_corners)[0, :, 0])
-    return cast(einsum("nhwc,hy,wx->nyxc", cast(grads, dtypes.float32), *matrices), original_image.dtype)
+    spread: Tensor = cast(einsum("nhwc,hy,wx->nyxc", cast(grads, dtypes.float32), *matrices), original_image.dtype)
+    return spread
 
 
 _ONLY_IF: dict[str, Callable[[Node], bool]] = {

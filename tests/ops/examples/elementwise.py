@@ -52,7 +52,7 @@ REAL = {
     "erfcinv": (special.erfcinv, 0.1, 1.9),
     "ndtri": (special.ndtri, 0.1, 0.9),
     "lgamma": (lambda x: special.gammaln(np.where(np.isinf(x), inf, x)), 0.5, 5),
-    "digamma": (special.digamma, 0.5, 5),
+    "digamma": (lambda x: special.digamma(x + 0), 0.5, 5),  # TensorFlow takes -0 for 0
 }
 BINARY = {
     "add": np.add,

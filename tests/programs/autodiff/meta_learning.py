@@ -77,7 +77,8 @@ def example_norms(batch):
             loss = tf.nn.softplus(critic(image[None]))
         return tape.gradient(loss, filters)
 
-    return tf.sqrt(sum(tf.reduce_sum(tf.reshape(g, [tf.shape(g)[0], -1]) ** 2, 1) for g in tf.vectorized_map(gradients, batch)))
+    each = tf.vectorized_map(gradients, batch)
+    return tf.sqrt(sum(tf.reduce_sum(tf.reshape(g, [tf.shape(g)[0], -1]) ** 2, 1) for g in each))
 
 
 show("per example", example_norms(images), example_norms(images[:1]))

@@ -1,4 +1,5 @@
 """`tf.compat.v1.initializers`."""
+
 from tensorbrook.graphs import initializers as _all
 from tensorbrook.graphs import scopes as _scopes
 from tensorbrook.graphs.initializers import he_normal as he_normal
