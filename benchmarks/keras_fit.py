@@ -3,7 +3,7 @@
 
     keras_fit.py --python tensorbrook=.venv/bin/python --python tf,tf-xla,torch,jax=PEERS/bin/python [MODEL...]
 
-Every engine runs in a process of its own, from the same weights on the same NumPy arrays. A cell is the best of three
+Every engine runs in a process of its own, from the same weights on the same NumPy arrays. A cell is the best of four
 calls of `fit`, in milliseconds a step. The first call, in brackets, includes tracing and compiling from an empty cache.
 The last columns are the times of TensorFlow and of the fastest peer over tensorbrook's: above 1, we are ahead.
 """
