@@ -3,7 +3,7 @@ PYTHON ?= python3
 PEERS ?= .peers
 # The comparison with TensorFlow needs no other peer, so it has a smaller environment, unless PEERS names one.
 TENSORFLOW := $(if $(filter .peers,$(PEERS)),.tensorflow,$(PEERS))
-ENGINES ?= tf,tf-xla,torch,torch-compile,jax
+ENGINES ?= tf,tf-xla,torch,jax
 BIN := .venv/bin
 
 .PHONY: test test-parity compatibility lint demo bench gpt2 bench-gpt2 bench-keras
@@ -26,6 +26,7 @@ lint: .venv/installed-test
 demo: .venv/installed-demo
 	$(BIN)/python examples/digits.py $(ARGS)
 
+bench: ENGINES := $(ENGINES),torch-compile
 bench: .venv/installed-demo $(if $(filter .peers,$(PEERS)),.peers/installed)
 	$(BIN)/python benchmarks/compare.py --python tensorbrook=$(BIN)/python --python $(ENGINES)=$(PEERS)/bin/python $(ARGS)
 	$(BIN)/python benchmarks/footprint.py --tensorflow $(PEERS)/bin/python

@@ -200,3 +200,9 @@ def test_the_code_of_dropped_functions_is_unloaded_and_that_of_others_is_not(mon
     tf.function(lambda x: x * 5)(tf.ones([7]))
     assert len(jit._libraries) - len(jit._in_use) <= 2
     assert kept(tf.ones([7])).numpy().tolist() == [3] * 7
+
+
+def test_a_variable_may_get_its_first_value_in_a_function():
+    handle = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[2])
+    tf.function(lambda x: tf.raw_ops.AssignVariableOp(resource=handle, value=x + 1))(tf.zeros([2]))
+    np.testing.assert_array_equal(tf.raw_ops.ReadVariableOp(resource=handle, dtype=tf.float32), [1, 1])

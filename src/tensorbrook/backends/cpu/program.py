@@ -20,7 +20,7 @@ from tensorbrook.compiler.kernels import Buffer, KernelProgram, Role
 from tensorbrook.compiler.memory import plan_memory
 from tensorbrook.compiler.pipeline import shown
 from tensorbrook.core import dtypes, shapes, storage
-from tensorbrook.core.errors import ResourceExhaustedError
+from tensorbrook.core.errors import FailedPreconditionError, ResourceExhaustedError
 from tensorbrook.core.graph import Graph
 from tensorbrook.core.shapes import TensorType
 from tensorbrook.core.tensor import NDArray
@@ -77,6 +77,8 @@ class CpuProgram:
                     succeeded = self._pool.run(
                         self._plan, [*map(np.ascontiguousarray, passed)], self._arena_size, times
                     )
+        except FailedPreconditionError:
+            return None  # A variable has no value yet. The NumPy kernels give it one, or say so.
         except MemoryError as error:
             raise ResourceExhaustedError(None, None, str(error)) from None
         return outputs if succeeded else None
