@@ -80,12 +80,12 @@ class Block(NamedTuple):
 class BlockWriter(TaskWriter):
     """The task of a contraction. A method fills scratch memory with each block, and hands its rows to `finish_row`."""
 
-    def __init__(self, job: Job, blocking: Blocking) -> None:
+    def __init__(self, job: Job, blocking: Blocking, *, by_rows: bool = False) -> None:
         self.job, self.blocking, self.element = job, blocking, in_memory(job.product.dtype)
         left, (rows, columns) = job.product.left, blocking.shape
         self._counts = job.product.batch, ceil_div(blocking.rows, rows), ceil_div(blocking.columns, columns)
         # Threads start from opposite ends, so each reads only part of whichever operand is cut by the outer axis.
-        self._order = [0, 2, 1] if blocking.columns > blocking.rows else [0, 1, 2]
+        self._order = [0, 2, 1] if blocking.columns > blocking.rows and not by_rows else [0, 1, 2]
         if 0 < max(left.batch.strides, default=0) < max(left.free.strides, default=0):
             self._order = [1, 0, 2]  # the matrices are interleaved, as the groups of a convolution are
         if columns < blocking.columns:

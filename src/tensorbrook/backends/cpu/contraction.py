@@ -63,13 +63,16 @@ def _by_outer_products(job: Job, packing: Packing) -> list[Task]:
     product = job.product
     tile = tiles.tile_shape(product.rows, product.columns, product.dtype, job.target, tiles.MOST_POINTERS)
     streams = product.rows <= tile[0] and product.right.free.strides == (1,) and product.columns > tile[1]
-    blocking = Blocking.choose(job, product.rows, tile, (tile[0], _STREAMED_COLUMNS) if streams else _BLOCK)
+    # In a loop, threads share out the rows as the kernels around this one do, so that each row stays with one core.
+    by_rows = packing.is_steady(product.right) and not streams
+    tallest = min(_BLOCK[0], ceil_div(product.rows, 2 * tile[0]) * tile[0]) if by_rows else _BLOCK[0]
+    blocking = Blocking.choose(job, product.rows, tile, (tallest, _STREAMED_COLUMNS if streams else _BLOCK[1]))
     product = (
         product._replace(right=packing.in_panels(product.right, tile[1]))
         if streams
         else _with_packing(product, blocking, packing)
     )
-    f = _Direct(job._replace(product=product), blocking)
+    f = _Direct(job._replace(product=product), blocking, by_rows=by_rows)
     # The sum runs whole over the `inner` axes and in slices of `length` over the next, for each of the `outer`.
     axes, inner = product.summed, list[Axis]()
     room = _STREAMS if streams else _PANEL_BYTES // (blocking.width * product.dtype.size)
@@ -149,8 +152,8 @@ def _by_dot_products(job: Job, packing: Packing) -> list[Task]:
 class _Direct(BlockWriter):
     """Keeps a block's sums, and a pointer to each of its rows of the left operand."""
 
-    def __init__(self, job: Job, blocking: Blocking) -> None:
-        super().__init__(job, blocking)
+    def __init__(self, job: Job, blocking: Blocking, *, by_rows: bool = False) -> None:
+        super().__init__(job, blocking, by_rows=by_rows)
         rows, self._pitch = blocking.shape
         self._sums, self._pointers = self.scratch(rows * self._pitch * job.product.dtype.size), self.scratch(rows * 8)
 

@@ -6,6 +6,7 @@ import ctypes
 import os
 import sys
 import threading
+import weakref
 from ctypes import PYFUNCTYPE, c_int, c_int64, c_size_t, c_void_p, py_object, pythonapi
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,7 @@ class Pool:
     def __init__(self) -> None:
         self._scratch = _never_freed(SCRATCH_BYTES)
         self._arena = np.empty(0, np.uint8)
+        self._needs: dict[int, int] = {}  # the arena bytes of each living program, by its `id`
         self._start_afresh()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._start_afresh)  # the workers are gone, perhaps in mid-task
@@ -66,6 +68,15 @@ class Pool:
         self._threads = 1
         self._turn, self._is_running = threading.RLock(), False
 
+    def lend_arena(self, program: object, size: int) -> None:
+        """Note what a program needs of the arena, which is let go when the last that needs so much has gone."""
+        self._needs[id(program)] = size
+        weakref.finalize(program, self._forget, id(program)).atexit = False
+
+    def _forget(self, program: int) -> None:
+        if self._needs.pop(program) == self._arena.size > max([0, *self._needs.values()]):
+            self._arena = np.empty(0, np.uint8)  # a call under way has its own reference
+
     def run(self, plan: int, arrays: list[Any], arena_size: int, times: int | None) -> bool:
         """Run a plan on `arrays`, the arena and the status word, and say whether it ran to the end.
 
@@ -74,13 +85,13 @@ class Pool:
         with self._turn:
             if self._is_running:
                 return False  # This is a signal handler, and the loop that it interrupted still needs the arena.
-            if self._arena.size < arena_size:
-                self._arena = aligned_empty((arena_size,), self._arena.dtype)
+            if (arena := self._arena).size < arena_size:
+                arena = self._arena = aligned_empty((arena_size,), arena.dtype)
             if self._threads != thread_count():
                 self._resize(thread_count())
             try:
                 self._is_running = True
-                return not self._call(plan, [*arrays, self._arena, self._status], self._scratch, times)
+                return not self._call(plan, [*arrays, arena, self._status], self._scratch, times)
             finally:
                 self._is_running = False
 

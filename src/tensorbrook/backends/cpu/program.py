@@ -50,6 +50,7 @@ class CpuProgram:
         self._kernels = [jit.kernel(shown("llvm", step.code)) for step in steps if not isinstance(step, Jump)]
         self._tables = _tables(steps, self._kernels, passed, self._constants, offsets)
         self._plan, self._pool = self._tables[0].ctypes.data, _pool()
+        self._pool.lend_arena(self, self._arena_size)
         self._name, self._labels = graph.name, labels_of(steps)
         kernels = tuple(report.describe_kernels(program))
         summary = f"{len(kernels)} kernels, {self._arena_size / 1e6:.2f} MB of working memory"

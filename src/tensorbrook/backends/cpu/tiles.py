@@ -29,8 +29,15 @@ class Sums(NamedTuple):
 def tile_shape(rows: int, columns: int, dtype: DType, target: Target, tallest: int) -> tuple[int, int]:
     """The rows and columns of a tile that fills the registers and divides the result about evenly."""
     lanes, spare = target.lanes(dtype), target.registers - 2
-    vectors = even_blocks(ceil_div(columns, lanes), max(target.registers // 8, min(8, spare // (rows + 1))))
-    return even_blocks(rows, min(tallest, spare // vectors - 1)), vectors * lanes
+    widest = max(target.registers // 8, min(8, spare // (rows + 1)))
+
+    def shape(most_vectors: int) -> tuple[int, int]:
+        vectors = even_blocks(ceil_div(columns, lanes), most_vectors)
+        return even_blocks(rows, min(tallest, spare // vectors - 1)), vectors * lanes
+
+    usual, narrower = shape(widest), shape(max(widest - 1, 3))
+    is_wasteful = -rows % usual[0] > rows // 16 and narrower[1] == 3 * lanes < usual[1]
+    return narrower if is_wasteful and rows % narrower[0] == 0 else usual
 
 
 def outer_products(
